@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "archive/model_info.h"
+#include "base/target.h"
+
+namespace om2 {
+
+/// Streams an archive to disk. The path is untouched until finish(). Equal calls give equal bytes.
+class ArchiveWriter {
+ public:
+  explicit ArchiveWriter(const std::string& path);
+  ~ArchiveWriter();
+  ArchiveWriter(const ArchiveWriter&) = delete;
+  ArchiveWriter& operator=(const ArchiveWriter&) = delete;
+
+  /// Stores a weight aligned to 64 bytes, once per id. `packing` is opaque to the runtime.
+  void add_weight(const ContentId& id, const std::string& packing, std::span<const std::byte> data);
+  void add_kernel_library(const Target& target, std::span<const std::byte> library);
+  void add_model(const ModelInfo& info, const DebugInfo& debug,
+                 std::span<const std::byte> host_program);
+
+  /// Returns the archive's size.
+  int64_t finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace om2

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace om2 {
+
+/// An instruction set that kernels are built for.
+struct Target {
+  std::string name;                   // "x86-64-v3"
+  std::string architecture;           // "x86-64"
+  std::vector<std::string> features;  // What the CPU must have: "avx2", "fma", ...
+};
+
+/// The targets that this om2 can build for, the slowest first.
+std::span<const Target> known_targets();
+
+/// A known target, or the best for this CPU when the name is "native". Throws Fault::kArgument.
+const Target& target_named(std::string_view name);
+
+/// What this CPU lacks to run `target`. A feature that we have never heard of counts as lacking.
+std::vector<std::string> missing_features(const Target& target);
+
+}  // namespace om2

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "archive/model_info.h"
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/tensor_data.h"
+
+namespace om2 {
+
+/// The extents that an axis may have, both ends included.
+struct ExtentRange {
+  int64_t min = 0;
+  int64_t max = 0;
+};
+
+struct CompileOptions {
+  /// Shapes by input name; -1 leaves an axis open. Also gives the rank where the file does not.
+  std::map<std::string, std::vector<int64_t>> shapes;
+  /// Extents by the name that the ONNX file gives to open input axes.
+  std::map<std::string, ExtentRange> dims;
+  /// Each gear fixes some named axes, and gets kernels of its own for runs that match it.
+  std::vector<std::map<std::string, int64_t>> gears;
+  /// Inputs whose values are fixed. They are no longer inputs of the archive.
+  std::map<std::string, TensorData> constants;
+  /// Empty: this CPU's best target and the common one.
+  std::vector<std::string> targets;
+
+  std::vector<std::string> print_after;  // Pass names, "lower", "plan" or "all".
+  std::vector<std::string> skip_passes;  // Pass names, or "all" for every optional one.
+  std::string keep_source;               // A folder for the generated C++.
+
+  std::function<void(std::string_view text)> print;  // Receives what print_after asks for.
+  /// Called from the calling thread as work proceeds. It may throw, to stop the compile.
+  std::function<void(std::string_view stage, int64_t done, int64_t total)> progress;
+};
+
+struct CompileSummary {
+  ModelInfo model;
+  int64_t tasks = 0;
+  int64_t archive_bytes = 0;
+  int64_t weight_bytes = 0;
+  std::map<std::string, int64_t> rewrites;  // How often each pass changed the graph.
+  double seconds = 0;
+};
+
+/// The model compiles only once it is told more: the shapes of inputs that have no declared rank
+/// (CompileOptions::shapes), or the values of inputs that decide a rank or an axis (constants).
+class NeedsSpecialisation : public Error {
+ public:
+  NeedsSpecialisation(const Error& error, std::vector<std::string> shapes,
+                      std::vector<std::string> values)
+      : Error(error), shapes(std::move(shapes)), values(std::move(values)) {}
+
+  std::vector<std::string> shapes;
+  std::vector<std::string> values;
+};
+
+/// An ONNX file, or its bytes when `bytes` has an owner; `path` then only names it in messages.
+struct OnnxSource {
+  std::string path;
+  Bytes bytes;
+};
+
+/// Compiles a model into the archive `output`, which is replaced only on success. Throws Error.
+CompileSummary compile(const OnnxSource& source, const std::string& output,
+                       const CompileOptions& options);
+
+/// The passes, in their order.
+std::vector<std::string_view> pass_names();
+
+}  // namespace om2

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "archive/model_info.h"
+#include "base/bytes.h"
+#include "base/target.h"
+
+namespace om2 {
+
+/// How much optimisation a piece of code repays.
+enum class Effort : uint8_t {
+  kCold,   // Touches a handful of elements: build it as fast as possible.
+  kLight,  // A plain loop nest: optimised, in a batch with others.
+  kHeavy,  // Instantiates a large template: optimised, alone.
+};
+
+struct KernelSource {
+  std::vector<std::string> headers;  // As included: "kernels/matmul.h".
+  /// The statements of `void f(const om2_kernel_call* call)`, which stands in namespace om2::kernels.
+  std::string body;
+  Effort effort = Effort::kLight;
+};
+
+struct Sources {
+  std::string host_program;  // A whole file; may include "om2/program_abi.h" and "kernels/...".
+  std::vector<KernelSource> kernels;
+};
+
+struct KernelLibrary {
+  Target target;
+  std::vector<ContentId> ids;  // In the order of Sources::kernels.
+  Bytes image;
+};
+
+struct Binaries {
+  Bytes host_program;
+  std::vector<KernelLibrary> libraries;  // In the order of the targets.
+};
+
+/// Builds with the system's C++ compiler, in parallel, behind the cache. `progress` is called on
+/// the calling thread and may throw. The result depends on the sources, the targets and the
+/// compiler, not on what the cache held.
+Binaries build_binaries(const Sources& sources, const std::vector<Target>& targets,
+                        const std::function<void(int64_t done, int64_t total)>& progress);
+
+/// Writes the sources and the headers that they include into `folder`, ready to build by hand.
+void save_sources(const Sources& sources, const std::string& folder);
+
+}  // namespace om2
