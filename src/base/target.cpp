@@ -1,0 +1,123 @@
+#include "base/target.h"
+
+#include <cpuid.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/error.h"
+
+namespace om2 {
+namespace {
+
+enum Register : uint8_t { kEax, kEbx, kEcx, kEdx };
+
+// The register files that the operating system must save, as bits of XCR0.
+constexpr uint32_t kAvxState = 0x6;
+constexpr uint32_t kAvx512State = 0xe6;
+
+constexpr uint32_t kExtendedLeaf = 0x80000001;
+
+/// A CPUID bit, and the first x86-64 level that includes it.
+struct Feature {
+  std::string_view name;
+  int level;
+  uint32_t leaf;
+  Register where;
+  int bit;
+  uint32_t state = 0;
+};
+
+constexpr Feature kFeatures[] = {
+    {"sse3", 2, 1, kEcx, 0},
+    {"ssse3", 2, 1, kEcx, 9},
+    {"cx16", 2, 1, kEcx, 13},
+    {"sse4.1", 2, 1, kEcx, 19},
+    {"sse4.2", 2, 1, kEcx, 20},
+    {"popcnt", 2, 1, kEcx, 23},
+    {"sahf", 2, kExtendedLeaf, kEcx, 0},
+    {"avx", 3, 1, kEcx, 28, kAvxState},
+    {"avx2", 3, 7, kEbx, 5, kAvxState},
+    {"fma", 3, 1, kEcx, 12, kAvxState},
+    {"f16c", 3, 1, kEcx, 29, kAvxState},
+    {"bmi", 3, 7, kEbx, 3},
+    {"bmi2", 3, 7, kEbx, 8},
+    {"lzcnt", 3, kExtendedLeaf, kEcx, 5},
+    {"movbe", 3, 1, kEcx, 22},
+    {"avx512f", 4, 7, kEbx, 16, kAvx512State},
+    {"avx512dq", 4, 7, kEbx, 17, kAvx512State},
+    {"avx512cd", 4, 7, kEbx, 28, kAvx512State},
+    {"avx512bw", 4, 7, kEbx, 30, kAvx512State},
+    {"avx512vl", 4, 7, kEbx, 31, kAvx512State},
+};
+
+struct Leaf {
+  uint32_t registers[4] = {};
+
+  explicit Leaf(uint32_t leaf) {
+    __get_cpuid_count(leaf, 0, &registers[kEax], &registers[kEbx], &registers[kEcx],
+                      &registers[kEdx]);
+  }
+  bool has(Register where, int bit) const { return ((registers[where] >> bit) & 1) != 0; }
+};
+
+std::vector<std::string_view> detect_features() {
+  // Each leaf is read once: under a hypervisor, CPUID takes microseconds.
+  const Leaf basic(1);
+  const Leaf structured(7);
+  const Leaf extended(kExtendedLeaf);
+  constexpr int kOsxsaveBit = 27;
+  uint32_t saved = 0;
+  if (basic.has(kEcx, kOsxsaveBit)) asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+
+  std::vector<std::string_view> present;
+  for (const Feature& feature : kFeatures) {
+    const Leaf& leaf = feature.leaf == 1 ? basic : (feature.leaf == 7 ? structured : extended);
+    if (leaf.has(feature.where, feature.bit) && (saved & feature.state) == feature.state) {
+      present.push_back(feature.name);
+    }
+  }
+  return present;
+}
+
+Target x86_level(int level) {
+  Target target{.name = fmt::format("x86-64-v{}", level), .architecture = "x86-64"};
+  for (const Feature& feature : kFeatures) {
+    if (feature.level <= level) target.features.emplace_back(feature.name);
+  }
+  return target;
+}
+
+}  // namespace
+
+std::span<const Target> known_targets() {
+  static const Target targets[] = {x86_level(2), x86_level(3), x86_level(4)};
+  return targets;
+}
+
+const Target& target_named(std::string_view name) {
+  const Target* found = nullptr;
+  std::string names;
+  for (const Target& target : known_targets()) {
+    if (name == "native" ? missing_features(target).empty() : name == target.name) found = &target;
+    names += target.name + ", ";
+  }
+  if (found != nullptr) return *found;
+  throw Error(Fault::kArgument,
+              name == "native" ? "this CPU is too old for any target"
+                               : fmt::format("there is no target '{}'", name),
+              fmt::format("choose from {}native", names));
+}
+
+std::vector<std::string> missing_features(const Target& target) {
+  if (target.architecture != "x86-64") return {target.architecture};
+  static const std::vector<std::string_view> present = detect_features();
+  std::vector<std::string> missing;
+  for (const std::string& feature : target.features) {
+    if (std::ranges::find(present, feature) == present.end()) missing.push_back(feature);
+  }
+  return missing;
+}
+
+}  // namespace om2
