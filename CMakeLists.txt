@@ -29,3 +29,8 @@ function(om2_sources variable)
 endfunction()
 
 add_subdirectory(src/base)
+
+if(OM2_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
