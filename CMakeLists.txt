@@ -29,6 +29,7 @@ function(om2_sources variable)
 endfunction()
 
 add_subdirectory(src/base)
+add_subdirectory(src/archive)
 
 if(OM2_TESTS)
   enable_testing()

@@ -18,7 +18,7 @@ namespace om2 {
 struct ArchiveEntry {
   std::string name;
   std::span<const std::byte> data;
-  uint64_t hash = 0;  // As the manifest records it; 0 for the manifest itself.
+  uint64_t hash = 0;  // As the manifest records it; 0 if it does not.
 };
 
 struct StoredWeight {
@@ -59,12 +59,16 @@ class ArchiveReader {
   /// Throws Fault::kArchive unless each weight matches its hash.
   void check_weights(std::span<const StoredWeight* const> weights, const ForEach& for_each) const;
 
+  /// The ids of the model's kernels for `target`, in the program's order.
+  const std::vector<ContentId>& kernel_ids(const ModelInfo& info, const Target& target) const;
+
   /// Checks every hash, and that everything that a model names is there. Throws Fault::kArchive.
   void verify() const;
 
  private:
   void read_manifest();
-  const ArchiveEntry& entry(std::string_view name) const;
+  template <class Work>
+  auto naming_archive(const Work& work) const;
   Bytes checked(std::string_view name) const;
 
   Bytes bytes_;

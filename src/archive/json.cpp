@@ -1,0 +1,133 @@
+#include "archive/json.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "archive/checksum.h"
+#include "archive/damage.h"
+
+namespace om2 {
+
+using Json = nlohmann::json;
+
+// ---- The parts. nlohmann finds these by their names and their arguments' namespace. ----
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, name, architecture, features)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AxisInfo, min, max, name)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskInfo, kind, nodes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckInfo, text, remedy)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DebugInfo, tasks, checks)
+
+static void to_json(Json& json, const ValueInfo& value) {
+  json = {{"name", value.name},
+          {"kind", value.kind == ValueKind::kSequence ? "sequence" : "tensor"},
+          {"optional", value.optional},
+          {"type", name_of(value.type)},
+          {"axes", value.axes}};
+}
+
+static void from_json(const Json& json, ValueInfo& value) {
+  json.at("name").get_to(value.name);
+  json.at("optional").get_to(value.optional);
+  json.at("axes").get_to(value.axes);
+  const auto kind = json.at("kind").get<std::string>();
+  const auto type = element_type_named(json.at("type").get<std::string>());
+  if (!type || (kind != "tensor" && kind != "sequence")) {
+    throw_damaged(fmt::format("'{}' has an unknown kind or type", value.name));
+  }
+  value.kind = kind == "sequence" ? ValueKind::kSequence : ValueKind::kTensor;
+  value.type = *type;
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelInfo, name, inputs, outputs, kernels, weights,
+                                   shapes_depend_on_data, origin, properties)
+
+namespace {
+
+std::string text_of(const Json& json) {
+  // ONNX files are free to hold names that are not UTF-8.
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+template <class Read>
+auto parse(std::span<const std::byte> text, std::string_view what, const Read& read) {
+  try {
+    const auto* begin = reinterpret_cast<const char*>(text.data());
+    return read(Json::parse(begin, begin + text.size()));
+  } catch (const Json::exception&) {
+    throw_damaged(fmt::format("its {} is not valid", what));
+  }
+}
+
+uint64_t hash_in(const Json& json) {
+  const auto& text = json.get_ref<const std::string&>();
+  uint64_t hash = 0;
+  std::from_chars(text.data(), text.data() + text.size(), hash, 16);  // Else it will not match.
+  return hash;
+}
+
+[[noreturn]] void throw_too_new(const std::string& need) {
+  throw Error(Fault::kVersion,
+              fmt::format("the archive needs {}, which om2 {} lacks", need, OM2_VERSION),
+              "use a newer om2, or compile the model again with this version");
+}
+
+format::Manifest read_manifest(const Json& json) {
+  format::Manifest manifest;
+  json.at("format_version").get_to(manifest.version);
+  if (manifest.version > format::kVersion) {
+    throw_too_new(fmt::format("format version {}", manifest.version));
+  }
+  json.at("required_features").get_to(manifest.required_features);
+  if (!manifest.required_features.empty()) {  // None is defined yet.
+    throw_too_new(fmt::format("the feature '{}'", manifest.required_features.front()));
+  }
+  json.at("producer").get_to(manifest.producer);
+  json.at("models").get_to(manifest.models);
+  json.at("targets").get_to(manifest.targets);
+  for (const auto& [name, hash] : json.at("files").get_ref<const Json::object_t&>()) {
+    manifest.files[name] = hash_in(hash);
+  }
+  for (const auto& [id, weight] : json.at("weights").get_ref<const Json::object_t&>()) {
+    manifest.weights[id] = {weight.at("packing").get<std::string>(), hash_in(weight.at("hash"))};
+  }
+  return manifest;
+}
+
+}  // namespace
+
+std::string manifest_json(const format::Manifest& manifest) {
+  Json files = Json::object();
+  for (const auto& [name, hash] : manifest.files) files[name] = checksum_text(hash);
+  Json weights = Json::object();
+  for (const auto& [id, weight] : manifest.weights) {
+    weights[id] = {{"packing", weight.packing}, {"hash", checksum_text(weight.hash)}};
+  }
+  return text_of({{"format_version", manifest.version},
+                  {"producer", manifest.producer},
+                  {"required_features", manifest.required_features},
+                  {"models", manifest.models},
+                  {"targets", manifest.targets},
+                  {"files", std::move(files)},
+                  {"weights", std::move(weights)}});
+}
+
+std::string model_info_json(const ModelInfo& info) { return text_of(info); }
+
+std::string debug_info_json(const DebugInfo& debug) { return text_of(debug); }
+
+format::Manifest parse_manifest(std::span<const std::byte> text) {
+  return parse(text, "manifest", read_manifest);
+}
+
+ModelInfo parse_model_info(std::span<const std::byte> text) {
+  return parse(text, "model metadata", [](const Json& json) { return json.get<ModelInfo>(); });
+}
+
+DebugInfo parse_debug_info(std::span<const std::byte> text) {
+  return parse(text, "debug information", [](const Json& json) { return json.get<DebugInfo>(); });
+}
+
+}  // namespace om2

@@ -1,0 +1,189 @@
+#include "archive/reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "archive/checksum.h"
+#include "archive/damage.h"
+#include "archive/format.h"
+#include "archive/json.h"
+#include "archive/zip_directory.h"
+#include "base/file.h"
+
+namespace om2 {
+namespace {
+
+std::string_view text_in(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+void require_zip(std::string_view file) {
+  if (file.starts_with("PK\3\4")) return;
+  // An ONNX file opens with field 1 of its protobuf message, a small version number.
+  if (file.size() > 2 && file[0] == '\x08' && file[1] > 0 && file[1] < 64) {
+    throw Error(Fault::kArchive, "this looks like an ONNX model, not an om2 archive",
+                "compile it first: om2 compile model.onnx -o model.om2");
+  }
+  throw Error(Fault::kArchive,
+              file.empty() ? "it is empty, not an om2 archive" : "this is not an om2 archive",
+              "give a file that `om2 compile` wrote");
+}
+
+[[noreturn]] void throw_mismatch(std::string_view entry) {
+  throw_damaged(fmt::format("'{}' does not match its hash", entry));
+}
+
+[[noreturn]] void throw_missing(std::string_view entry) {
+  throw_damaged(fmt::format("'{}' is missing", entry));
+}
+
+void one_by_one(size_t count, const std::function<void(size_t)>& work) {
+  for (size_t i = 0; i < count; ++i) work(i);
+}
+
+}  // namespace
+
+template <class Work>
+auto ArchiveReader::naming_archive(const Work& work) const {
+  try {
+    return work();
+  } catch (const Error& error) {
+    throw error.within(fmt::format("'{}'", name_));
+  }
+}
+
+ArchiveReader::ArchiveReader(const std::string& path) : ArchiveReader(map_file(path), path) {}
+
+ArchiveReader::ArchiveReader(Bytes bytes, std::string name)
+    : bytes_(std::move(bytes)), name_(std::move(name)) {
+  naming_archive([&] { read_manifest(); });
+}
+
+void ArchiveReader::read_manifest() {
+  require_zip(text_in(bytes_.view));
+  const std::vector<ZipEntry> zip = read_zip_directory(bytes_.view);
+  std::unordered_map<std::string_view, size_t> positions;
+  for (const ZipEntry& entry : zip) {
+    if (!positions.emplace(entry.name, entries_.size()).second) {
+      throw_damaged("two entries have the same name");
+    }
+    entries_.push_back({.name = std::string(entry.name), .data = entry.data});
+  }
+  if (!positions.contains(format::kManifest)) {
+    throw Error(Fault::kArchive, "this ZIP file has no manifest: it is damaged or not from om2",
+                "give a file that `om2 compile` wrote");
+  }
+  const auto find = [&](std::string_view name) -> ArchiveEntry& {
+    const auto found = positions.find(name);
+    if (found == positions.end()) throw_missing(name);
+    if (zip[found->second].compressed) throw_repacked(fmt::format("'{}' is compressed", name));
+    return entries_[found->second];
+  };
+
+  // Parsed before it is checked, since a later format may keep its hash in another way.
+  const std::span<const std::byte> text = find(format::kManifest).data;
+  format::Manifest manifest = parse_manifest(text);
+  if (text_in(find(format::kManifestHash).data) != checksum_text(checksum(text))) {
+    throw_mismatch(format::kManifest);
+  }
+
+  for (const auto& [name, hash] : manifest.files) find(name).hash = hash;
+  for (auto& [id, record] : manifest.weights) {
+    ArchiveEntry& entry = find(format::weight_entry(id));
+    if ((entry.data.data() - bytes_.view.data()) % format::kAlignment != 0) {
+      throw_repacked(fmt::format("'{}' is not aligned", entry.name));
+    }
+    entry.hash = record.hash;
+    weights_.push_back({id, std::move(record.packing), entry.data, record.hash});
+  }
+  if (manifest.models.empty() || manifest.targets.empty()) throw_damaged("it has no model or code");
+  format_version_ = manifest.version;
+  producer_ = std::move(manifest.producer);
+  targets_ = std::move(manifest.targets);
+  model_names_ = std::move(manifest.models);
+}
+
+Bytes ArchiveReader::checked(std::string_view name) const {
+  const auto entry = std::ranges::find(entries_, name, &ArchiveEntry::name);
+  if (entry == entries_.end()) throw_missing(name);
+  if (checksum(entry->data) != entry->hash) throw_mismatch(name);
+  return {entry->data, bytes_.owner};
+}
+
+ModelInfo ArchiveReader::model_info(size_t model) const {
+  return naming_archive([&] { return parse_model_info(checked(format::meta_entry(model)).view); });
+}
+
+DebugInfo ArchiveReader::debug_info(size_t model) const {
+  return naming_archive([&] { return parse_debug_info(checked(format::debug_entry(model)).view); });
+}
+
+Bytes ArchiveReader::host_program(size_t model) const {
+  return naming_archive([&] { return checked(format::program_entry(model)); });
+}
+
+Bytes ArchiveReader::kernel_library(const Target& target) const {
+  return naming_archive([&] { return checked(format::kernels_entry(target)); });
+}
+
+const StoredWeight& ArchiveReader::weight(const ContentId& id) const {
+  return *naming_archive([&] {
+    const auto found = std::ranges::lower_bound(weights_, id, {}, &StoredWeight::id);
+    if (found == weights_.end() || found->id != id) throw_missing(format::weight_entry(id));
+    return &*found;
+  });
+}
+
+const std::vector<ContentId>& ArchiveReader::kernel_ids(const ModelInfo& info,
+                                                        const Target& target) const {
+  return *naming_archive([&] {
+    const auto found = info.kernels.find(target.name);
+    if (found == info.kernels.end()) throw_damaged("it lists no kernels for " + target.name);
+    return &found->second;
+  });
+}
+
+void ArchiveReader::check_weights(std::span<const StoredWeight* const> weights,
+                                  const ForEach& for_each) const {
+  // In the file's order, which is what the disk and the prefetchers like.
+  std::vector<const StoredWeight*> ordered(weights.begin(), weights.end());
+  std::ranges::sort(ordered, {}, [](const StoredWeight* weight) { return weight->data.data(); });
+  ordered.erase(std::unique(ordered.begin(), ordered.end()), ordered.end());
+
+  std::vector<std::span<const std::byte>> chunks;
+  std::vector<size_t> starts = {0};
+  for (const StoredWeight* weight : ordered) {
+    append_chunks(weight->data, chunks);
+    starts.push_back(chunks.size());
+  }
+  std::vector<uint64_t> hashes(chunks.size());
+  for_each(chunks.size(), [&](size_t chunk) { hashes[chunk] = hash_chunk(chunks[chunk]); });
+
+  naming_archive([&] {
+    for (size_t i = 0; i < ordered.size(); ++i) {
+      const auto own = std::span(hashes).subspan(starts[i], starts[i + 1] - starts[i]);
+      if (combine_chunk_hashes(own) != ordered[i]->hash) {
+        throw_mismatch(format::weight_entry(ordered[i]->id));
+      }
+    }
+  });
+}
+
+void ArchiveReader::verify() const {
+  for (const Target& target : targets_) kernel_library(target);
+  for (size_t model = 0; model < model_names_.size(); ++model) {
+    host_program(model);
+    debug_info(model);
+    const ModelInfo info = model_info(model);
+    for (const Target& target : targets_) kernel_ids(info, target);
+    for (const ContentId& id : info.weights) weight(id);
+  }
+  std::vector<const StoredWeight*> all;
+  all.reserve(weights_.size());
+  for (const StoredWeight& stored : weights_) all.push_back(&stored);
+  check_weights(all, one_by_one);
+}
+
+}  // namespace om2
