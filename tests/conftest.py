@@ -13,6 +13,7 @@ BUILD = ROOT / "build" / "dev"
 sys.path.insert(0, str(BUILD / "python"))
 os.environ["PYTHONPATH"] = str(BUILD / "python")
 os.environ["OM2_CACHE_DIR"] = str(BUILD / "kernel-cache")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def pytest_addoption(parser):
