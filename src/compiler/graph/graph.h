@@ -1,0 +1,199 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/bytes.h"
+#include "compiler/graph/expr.h"
+#include "compiler/graph/message.h"
+
+namespace om2 {
+
+struct Node;
+
+/// A constant as a view of bytes that are stored elsewhere, mostly in the mapped ONNX file.
+struct ConstantData {
+  Bytes bytes;  // Need not be aligned.
+  int64_t offset = 0;
+  std::vector<int64_t> strides;  // In elements, as is the offset.
+};
+
+/// A tensor. How it lies in memory is decided by the plan.
+struct Value {
+  int id = 0;
+  ElementType type = ElementType::kF32;
+  Shape shape;
+  Node* producer = nullptr;  // Null for constants and the parameters of blocks.
+  std::optional<ConstantData> data;
+  /// The elements of a small tensor, if they follow from shapes and constants alone.
+  std::optional<std::vector<Expr>> elements;
+  bool fixed = false;  // The same in every run.
+
+  size_t rank() const { return shape.size(); }
+};
+
+/// Nodes in the order in which they run. They may read the values of enclosing blocks.
+struct Block {
+  std::vector<Value*> parameters;
+  std::vector<Node*> nodes;
+  std::vector<Value*> results;
+};
+
+// The primitives. In a node's `body` and `epilogue`, index number i is axis i of its output.
+// A primitive with an epilogue stores that, in which result() is what the primitive computed.
+
+/// output[i] = body(i).
+struct Map {};
+
+/// Combines body(i, j) over all j in `extents`; the indices j are numbered after the i. Epilogue.
+struct Reduce {
+  Op combine;  // kAdd, kMul, kMin or kMax.
+  Shape extents;
+};
+
+/// float32 [batch..., m, k] times [batch..., k, n], with equal batch axes. Epilogue.
+struct MatMul {};
+
+/// float32 [n, channels, 1 to 3 spatial axes] with weights [m, channels / groups, kernel...].
+/// The padding behind follows from the output's shape. Epilogue.
+struct Conv {
+  int64_t groups = 1;
+  std::vector<int64_t> strides;
+  std::vector<int64_t> dilations;
+  Shape leading_pads;
+};
+
+/// Normalises the float32 body along one axis. Epilogue.
+struct Normalise {
+  enum class Kind : uint8_t { kSoftmax, kLogSoftmax, kLayerNorm, kRmsNorm };
+  Kind kind;
+  size_t axis;
+  float epsilon = 0;
+};
+
+/// softmax(body) times v, for inputs q [batch..., m, d], k [batch..., d, t] and v [batch..., t, e].
+/// The body ranges over [batch..., m, t], and its result() is q times k. Epilogue.
+struct Attention {
+  bool masked_rows_are_zero = false;  // Instead of NaN.
+};
+
+struct Concat {
+  size_t axis;
+};
+
+/// A copy of the input in which, for each i in `extents` in order, the element that `target` loads
+/// from the output becomes body(i). In the body, result() is what that element held before.
+struct Scatter {
+  Shape extents;
+  Expr target;
+};
+
+/// Calls `function<types...>(call, inputs..., outputs..., scalars...)` from a header in kernels/.
+/// Tensors are dense, and passed as pointers to void; scalars as i64.
+struct LibraryCall {
+  std::string header;
+  std::string function;
+  std::vector<ElementType> types;
+  std::vector<Dim> scalars;
+};
+
+/// Fails the run unless the condition holds.
+struct Guard {
+  Dim condition;
+  Message cause;
+  std::string remedy;
+};
+
+/// Binds symbols to the elements of an int64 input.
+struct Read {
+  std::vector<Dim> symbols;
+};
+
+/// Runs one of two blocks, whose results become the outputs. An extent in which they differ is a
+/// symbol that this node binds.
+struct If {
+  Dim condition;
+  std::vector<Dim> bound_symbols;
+};
+
+/// Runs its block while `iteration` is under `limit` and the condition holds: `enter` at first, and
+/// `repeat` after each pass. The inputs become the block's parameters, then its leading results do,
+/// and at last the leading outputs. Its other results are stacked along a new first axis.
+struct Loop {
+  Dim iteration;  // A symbol; afterwards it is the number of passes.
+  Dim limit;
+  Dim enter;
+  Dim repeat;
+  std::vector<Dim> bound_symbols;  // The extents of parameters and stacked results that may change.
+};
+
+using Primitive = std::variant<Map, Reduce, MatMul, Conv, Normalise, Attention, Concat, Scatter,
+                               LibraryCall, Guard, Read, If, Loop>;
+
+struct Node {
+  Primitive primitive;
+  std::vector<Value*> inputs;  // Read whole. What the expressions load is not listed.
+  std::vector<Value*> outputs;
+  Expr body;
+  Expr epilogue;
+  std::vector<Block> blocks;
+  std::vector<int> origins;  // Into Graph::origins, sorted.
+
+  template <class T>
+  bool is() const {
+    return std::holds_alternative<T>(primitive);
+  }
+  template <class T>
+  const T* as() const {
+    return std::get_if<T>(&primitive);
+  }
+  Value* output() const { return outputs.front(); }
+};
+
+class Graph {
+ public:
+  Graph() = default;
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+
+  /// Refuses a tensor past the limits of rank and size.
+  Value* new_value(ElementType type, Shape shape);
+  /// The node is in no block yet. It becomes the producer of its outputs.
+  Node* new_node(Node node);
+  Dim new_symbol(Bounds bounds, Uses kind) { return Dim::symbol(symbols_++, bounds, kind); }
+
+  /// Each extent of a parameter is a constant, or a symbol of its own.
+  Block main;
+  std::vector<std::string> origins;  // The ONNX nodes, as "'name' (Type)".
+
+ private:
+  std::deque<Value> values_;
+  std::deque<Node> nodes_;
+  int symbols_ = 0;
+};
+
+std::string_view kind_of(const Node& node);
+
+/// The expressions that a node has.
+std::vector<Expr*> expressions_of(Node& node);
+/// Each value that the node itself reads, once; what its blocks read is left out.
+std::vector<Value*> operands_of(const Node& node);
+/// The loop nest over which the node's body is evaluated.
+Shape body_extents(const Node& node);
+/// A map that only moves elements, to places that do not depend on data.
+bool is_view(const Node& node);
+void merge_origins(Node& node, const Node& absorbed);
+
+/// Calls `visit` for `block` and for every block within it, the outer ones first.
+void for_each_block(Block& block, const std::function<void(Block&)>& visit);
+/// Calls `visit` for every node, at any depth, in the order in which they run.
+void for_each_node(const Block& block, const std::function<void(Node&)>& visit);
+
+/// The element of a constant at a position.
+Expr element_at(const Value& constant, const std::vector<int64_t>& position);
+
+}  // namespace om2
