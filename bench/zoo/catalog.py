@@ -106,6 +106,17 @@ def _whisper_step(batch: int, length: int, cached: bool) -> Feeds:
     return decoders.merged_step(_whisper_decoder(), source, ids, layers=4, heads=6, cached=cached)
 
 
+def _bert(name: str, **config: Any) -> dict[str, Model]:
+    return _exported(
+        name,
+        _hub("AutoModel", _BERT, **config),
+        partial(inputs.bert_tokens, _BERT),
+        _TEXT_CASES,
+        {"input_ids": _TEXT, "attention_mask": _TEXT, "token_type_ids": _TEXT},
+        ["last_hidden_state", "pooler_output"],
+    )
+
+
 #: The models that `bench/compare.py` times when it is given no names.
 HEADLINE = ("minilm", "resnet-50", "bert-base", "mobilenet-v2")
 
@@ -123,14 +134,8 @@ MODELS: dict[str, Model] = {
         {"pixel_values": _BATCH},
         ["logits"],
     ),
-    **_exported(
-        "bert-base",
-        _hub("AutoModel", _BERT),
-        partial(inputs.bert_tokens, _BERT),
-        _TEXT_CASES,
-        {"input_ids": _TEXT, "attention_mask": _TEXT, "token_type_ids": _TEXT},
-        ["last_hidden_state", "pooler_output"],
-    ),
+    **_bert("bert-base"),
+    **_bert("bert-2-layers", num_hidden_layers=2),
     **_exported(
         "mobilenet-v2",
         lambda: _pytorch().seeded_mobilenet_v2(),

@@ -1,0 +1,113 @@
+"""Untouched real models agree with ONNX Runtime, at three shapes from one archive."""
+
+import io
+import json
+import subprocess
+from functools import partial
+
+import numpy as np
+import onnxruntime
+import pytest
+from onnx import helper
+
+import om2
+import zoo
+from agreement import TOLERANCE, relative_error
+
+
+def reference_runs(model):
+    """Each of the model's feeds, with ONNX Runtime's outputs for it."""
+    session = onnxruntime.InferenceSession(model.onnx())
+    names = [output.name for output in session.get_outputs()]
+    return [(f, dict(zip(names, session.run(names, f), strict=True))) for f in model.inputs()]
+
+
+def run_in_python(archive, target, feeds):
+    model = om2.load(archive, target=target)
+    assert model.target == target
+    return list(model.run(feeds).values())
+
+
+def run_in_program(om2_program, archive, target, feeds):
+    inputs, outputs = archive.with_name("inputs.npz"), archive.with_name("outputs.npz")
+    np.savez(inputs, **feeds)
+    outputs.unlink(missing_ok=True)
+    command = ["run", archive, "--target", target, "--input", inputs, "-o", outputs]
+    subprocess.run([om2_program, *command], check=True)
+    with np.load(outputs) as arrays:
+        return list(arrays.values())
+
+
+def run_in_c(driver, archive, target, feeds):
+    request = b""
+    for x in (feeds[port.name] for port in om2.load(archive).inputs):
+        head = [helper.np_dtype_to_tensor_dtype(x.dtype), x.ndim, *x.shape, x.nbytes]
+        request += np.array(head, np.int64).tobytes() + x.tobytes()
+    command = [driver, archive, target]
+    reply, outputs = io.BytesIO(subprocess.check_output(command, input=request)), []
+    while head := reply.read(16):
+        element_type, rank = np.frombuffer(head, np.int64)
+        *shape, size = np.frombuffer(reply.read(8 * rank + 8), np.int64)
+        dtype = helper.tensor_dtype_to_np_dtype(element_type)
+        outputs.append(np.frombuffer(reply.read(size), dtype).reshape(shape))
+    return outputs
+
+
+def compile_for_every_target(om2_program, onnx_file, archive):
+    """Gives the targets that this CPU can run."""
+    usage = subprocess.check_output([om2_program, "compile", "--help"], text=True)
+    known = usage.split("Targets:")[1].split("\n\n")[0].split()
+    command = ["compile", onnx_file, "-o", archive, "--target", ",".join(known)]
+    subprocess.run([om2_program, *command], check=True)
+    report = json.loads(subprocess.check_output([om2_program, "inspect", archive, "--json"]))
+    return [target["name"] for target in report["targets"] if not target["missing_features"]]
+
+
+@pytest.mark.parametrize(
+    "name",
+    # MiniLM needs no PyTorch, so every test run has one real model.
+    [pytest.param(name, marks=[pytest.mark.full] * (name != "minilm")) for name in zoo.HEADLINE],
+)
+def test_every_interface_agrees_on_every_target(name, om2_program, build_c, archive):
+    model = zoo.MODELS[name]
+    targets = compile_for_every_target(om2_program, model.onnx(), archive)
+    assert targets
+    interfaces = {
+        "Python": run_in_python,
+        "the program": partial(run_in_program, om2_program),
+        "C": partial(run_in_c, build_c("tests/models/run_from_c.c")),
+    }
+    for case, (feeds, expected) in zip(model.cases, reference_runs(model), strict=True):
+        for target in targets:
+            for interface, run in interfaces.items():
+                actual = run(archive, target, feeds)
+                for (output, wanted), got in zip(expected.items(), actual, strict=True):
+                    where = f"{output} at {case}, through {interface} on {target}"
+                    assert relative_error(got, wanted) <= TOLERANCE, where
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", [name for name in zoo.MODELS if name not in zoo.HEADLINE])
+def test_agrees(name, archive):
+    model = zoo.MODELS[name]
+    om2.compile(model.onnx(), archive, targets="native")
+    compiled = om2.load(archive)
+    for case, (feeds, expected) in zip(model.cases, reference_runs(model), strict=True):
+        actual = compiled.run(feeds)
+        assert list(actual) == list(expected)
+        for output, wanted in expected.items():
+            error, allowed = relative_error(actual[output], wanted), TOLERANCE
+            if error > allowed and model.pytorch:
+                # Where ONNX Runtime itself is further than that from PyTorch, be as close as it is.
+                original = model.pytorch(feeds)[output]
+                if (theirs := relative_error(wanted, original)) > TOLERANCE:
+                    error, allowed = min(error, relative_error(actual[output], original)), theirs
+            assert error <= allowed, f"{output} at {case}"
+
+
+@pytest.mark.full
+def test_berts_twelve_layers_use_one_set_of_kernels(archive):
+    whole = om2.compile(zoo.MODELS["bert-base"].onnx(), archive, targets="native")
+    short = om2.compile(zoo.MODELS["bert-2-layers"].onnx(), archive, targets="native")
+    assert whole.tasks > 3 * short.tasks
+    assert whole.kernels == short.kernels
