@@ -31,6 +31,10 @@ endfunction()
 add_subdirectory(src/base)
 add_subdirectory(src/archive)
 
+if(OM2_COMPILER)
+  add_subdirectory(src/compiler/toolchain)
+endif()
+
 if(OM2_TESTS)
   enable_testing()
   add_subdirectory(tests)

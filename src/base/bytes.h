@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <utility>
 
 namespace om2 {
@@ -20,6 +21,10 @@ struct Bytes {
   }
 
   Bytes part(size_t offset, size_t size) const { return {view.subspan(offset, size), owner}; }
+
+  std::string_view text() const {
+    return {reinterpret_cast<const char*>(view.data()), view.size()};
+  }
 };
 
 }  // namespace om2

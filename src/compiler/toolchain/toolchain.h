@@ -20,7 +20,8 @@ enum class Effort : uint8_t {
 
 struct KernelSource {
   std::vector<std::string> headers;  // As included: "kernels/matmul.h".
-  /// The statements of `void f(const om2_kernel_call* call)`, which stands in namespace om2::kernels.
+  /// The statements of `void f(const om2_kernel_call* call)`, which stands in namespace
+  /// om2::kernels.
   std::string body;
   Effort effort = Effort::kLight;
 };
@@ -42,8 +43,8 @@ struct Binaries {
 };
 
 /// Builds with the system's C++ compiler, in parallel, behind the cache. `progress` is called on
-/// the calling thread and may throw. The result depends on the sources, the targets and the
-/// compiler, not on what the cache held.
+/// the calling thread, several times a second, and may throw. The result depends on the sources,
+/// the targets and the compiler, not on what the cache held.
 Binaries build_binaries(const Sources& sources, const std::vector<Target>& targets,
                         const std::function<void(int64_t done, int64_t total)>& progress);
 

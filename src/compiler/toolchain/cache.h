@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "archive/model_info.h"
+#include "base/bytes.h"
+
+namespace om2 {
+
+/// Built code on disk, shared by all of a user's processes. It never fails: an entry that is
+/// damaged is absent, and one that cannot be written is forgotten.
+class Cache {
+ public:
+  /// Lives under $OM2_CACHE_DIR, else $XDG_CACHE_HOME/om2, else ~/.cache/om2.
+  Cache();
+
+  std::optional<Bytes> find(const ContentId& key) const;
+  void store(const ContentId& key, const Bytes& contents) const;
+
+ private:
+  std::string folder_;  // Empty for a user with no home.
+};
+
+}  // namespace om2

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "archive/model_info.h"
+#include "base/error.h"
+#include "compiler/toolchain/processes.h"
+
+namespace om2 {
+
+/// What all generated code is compiled with, whatever the compiler, followed by $OM2_CXXFLAGS.
+std::vector<std::string> common_flags();
+
+/// Linking against nothing takes half the time, and is enough for most libraries.
+enum class LinkAgainst : uint8_t { kNothing, kSystemLibraries };
+
+/// The user's C++ compiler: $OM2_CXX, or else the first of c++, g++ and clang++ on PATH.
+class SystemCompiler {
+ public:
+  /// Finds the compiler and asks for its version, in `folder`. Throws Fault::kToolchain.
+  explicit SystemCompiler(const std::string& folder);
+
+  /// Changes when the compiler or any of the flags that this class adds does.
+  const ContentId& identity() const { return identity_; }
+
+  Command compile(const std::string& source, const std::vector<std::string>& flags,
+                  const std::string& object) const;
+  Command link(const std::vector<std::string>& objects, LinkAgainst against,
+               const std::string& library) const;
+
+  Error failure(const Outcome& outcome) const;
+
+ private:
+  std::string path_;
+  bool is_clang_ = false;
+  ContentId identity_;
+};
+
+}  // namespace om2
