@@ -32,6 +32,7 @@ add_subdirectory(src/base)
 add_subdirectory(src/archive)
 
 if(OM2_COMPILER)
+  add_subdirectory(src/compiler/import)
   add_subdirectory(src/compiler/toolchain)
 endif()
 
