@@ -29,7 +29,8 @@ constexpr int kLanes = 4;
 #endif
 
 using Vec = float __attribute__((vector_size(kLanes * 4)));
-using UnalignedVec = float __attribute__((vector_size(kLanes * 4), aligned(4)));
+// In an alias declaration, clang would drop the alignment.
+typedef float UnalignedVec __attribute__((vector_size(kLanes * 4), aligned(4)));
 /// A lane is all ones for true and zero for false.
 using Mask = i32 __attribute__((vector_size(kLanes * 4)));
 
