@@ -107,9 +107,9 @@ typedef struct om2_model om2_model;
 
 typedef struct om2_load_options {
   uint32_t struct_size;
-  int32_t threads;           /* The most that loading and runs use. Default: all that we may use. */
+  int32_t threads;           /* The most to use, in loading and in runs. Default: one per CPU. */
   const char* target;        /* Such as "x86-64-v3". Default: the best that the CPU can run. */
-  int32_t skip_weight_check; /* Nonzero: load without reading the weights to check their hashes. */
+  int64_t skip_weight_check; /* Nonzero: load without reading the weights to check their hashes. */
 } om2_load_options;
 
 /* Maps an archive. It holds native code: trust it as you would a shared library. */

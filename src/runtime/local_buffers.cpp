@@ -1,0 +1,49 @@
+#include "runtime/local_buffers.h"
+
+#include <algorithm>
+
+namespace om2::runtime {
+
+constexpr size_t kPlansPerSegment = 16;
+
+LocalBuffers::LocalBuffers(const om2_program& program) {
+  for (const om2_segment& row : std::span(program.segments, program.segment_count)) {
+    Segment& segment = segments_.emplace_back();
+    for (uint32_t i = row.first_buffer; i < row.first_buffer + row.buffer_count; ++i) {
+      const om2_buffer& buffer = program.buffers[i];
+      if (buffer.kind != OM2_BUFFER_LOCAL) continue;
+      segment.buffers.push_back(i);
+      segment.size_slots.push_back(buffer.bytes_slot);
+      segment.lifetimes.push_back({buffer.first_task, buffer.last_task});
+    }
+  }
+}
+
+void LocalBuffers::place(uint32_t segment, const int64_t* slots, void** addresses) {
+  const std::vector<uint32_t>& buffers = segments_[segment].buffers;
+  if (buffers.empty()) return;
+  const Plan& plan = plan_for(segments_[segment], slots);
+  std::byte* base = arena_.reserve(plan.total);
+  for (size_t i = 0; i < buffers.size(); ++i) addresses[buffers[i]] = base + plan.offsets[i];
+}
+
+const LocalBuffers::Plan& LocalBuffers::plan_for(Segment& segment, const int64_t* slots) {
+  const auto size_in = [slots](uint32_t slot) { return slots[slot]; };
+  std::vector<Plan>& plans = segment.plans;
+  auto found = std::ranges::find_if(plans, [&](const Plan& plan) {
+    return std::ranges::equal(plan.sizes, segment.size_slots, {}, {}, size_in);
+  });
+  if (found == plans.end()) {
+    draft_.sizes.resize(segment.buffers.size());
+    draft_.offsets.resize(segment.buffers.size());
+    std::ranges::transform(segment.size_slots, draft_.sizes.begin(), size_in);
+    draft_.total = planner_.plan(segment.lifetimes, draft_.sizes, draft_.offsets);
+    if (plans.size() < kPlansPerSegment) plans.emplace_back();
+    found = plans.end() - 1;
+    std::swap(*found, draft_);
+  }
+  std::rotate(plans.begin(), found, found + 1);
+  return plans.front();
+}
+
+}  // namespace om2::runtime

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+namespace om2::runtime {
+
+/// Of all memory that the runtime hands to kernels: a cache line, and the widest vector.
+constexpr int64_t kAlignment = 64;
+
+/// No size is larger, so that a few of them can be added without overflow.
+constexpr int64_t kMaxBytes = int64_t{1} << 56;
+
+/// Throws Fault::kMemory.
+[[noreturn]] void throw_absurd_size();
+
+/// Rounds up to kAlignment. Throws Fault::kMemory unless `bytes` is from 0 to kMaxBytes.
+inline int64_t aligned_size(int64_t bytes) {
+  if (bytes < 0 || bytes > kMaxBytes) throw_absurd_size();
+  return (bytes + kAlignment - 1) & -kAlignment;
+}
+
+/// An aligned, uninitialised block. Whatever allocates throws Fault::kMemory when it cannot.
+class Memory {
+ public:
+  Memory() = default;
+
+  /// For memory that serves many runs: in huge pages, if it is large.
+  static Memory lasting(int64_t bytes);
+  /// For memory that each run allocates anew: from malloc, which recycles pages.
+  static Memory passing(int64_t bytes);
+
+  std::byte* data() const { return data_.get(); }
+  int64_t size() const { return size_; }
+
+  /// Makes the block at least this large, with room to grow. It may lose its contents.
+  std::byte* reserve(int64_t bytes) {
+    if (bytes > size_ || bytes < 0 || !data_) grow(bytes);
+    return data();
+  }
+
+ private:
+  struct Free {
+    size_t mapped_bytes;  // 0 for memory from malloc.
+    void operator()(std::byte* data) const;
+  };
+
+  void grow(int64_t bytes);
+
+  std::unique_ptr<std::byte, Free> data_;
+  int64_t size_ = 0;
+};
+
+/// Gives back the whole pages inside bytes that nobody will read again.
+void discard_pages(std::span<const std::byte> bytes);
+
+}  // namespace om2::runtime

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <span>
+
+#include "archive/reader.h"
+#include "om2/om2.h"
+#include "runtime/program.h"
+#include "runtime/result.h"
+
+namespace om2::runtime {
+
+class Workspace;
+
+/// A loaded model. Any number of threads may run it at once: each run borrows a workspace.
+class Model {
+ public:
+  Model(ArchiveReader archive, const om2_load_options& options);
+  ~Model();
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+
+  const Interface& interface() const { return *program_.interface; }
+
+  /// `result` may be null.
+  void run(std::span<const om2_value> inputs, om2_run_options options, Result* result) const;
+  void output_shapes(std::span<const om2_value> inputs, Result& result) const;
+
+ private:
+  struct GiveBack {
+    const Model* model;
+    void operator()(Workspace* workspace) const;
+  };
+
+  static constexpr size_t kMaxIdleWorkspaces = 256;
+
+  std::unique_ptr<Workspace, GiveBack> borrow_workspace() const;
+
+  Program program_;
+  int threads_;
+  /// Without a lock, which a fork might leave locked.
+  mutable std::array<std::atomic<Workspace*>, kMaxIdleWorkspaces> idle_{};
+};
+
+}  // namespace om2::runtime

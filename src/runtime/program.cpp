@@ -1,0 +1,63 @@
+#include "runtime/program.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "archive/damage.h"
+#include "base/error.h"
+#include "runtime/target_choice.h"
+#include "runtime/weight_store.h"
+
+namespace om2::runtime {
+namespace {
+
+/// The host program is trusted, but tables that disagree with the metadata deserve a message.
+bool tables_fit(const Program& program) {
+  const om2_program* tables = program.tables;
+  constexpr size_t kFirstSize = offsetof(om2_program, run) + sizeof tables->run;
+  if (tables == nullptr || tables->struct_size < kFirstSize) return false;
+  const size_t inputs = tensor_count(program.interface->inputs());
+  const auto buffer_fits = [&](const om2_buffer& buffer) {
+    if (buffer.kind == OM2_BUFFER_INPUT) return buffer.index < inputs;
+    if (buffer.kind == OM2_BUFFER_WEIGHT) return buffer.index < program.weights.size();
+    if (buffer.kind == OM2_BUFFER_HELD) return true;
+    return buffer.kind == OM2_BUFFER_LOCAL && buffer.bytes_slot < tables->slot_count &&
+           buffer.first_task <= buffer.last_task;
+  };
+  const auto task_fits = [&](const om2_task& task) { return task.kernel < program.kernels.size(); };
+  return tables->constant_slot_count <= tables->slot_count &&
+         std::ranges::all_of(std::span(tables->buffers, tables->buffer_count), buffer_fits) &&
+         std::ranges::all_of(std::span(tables->tasks, tables->task_count), task_fits);
+}
+
+}  // namespace
+
+Program load_program(ArchiveReader archive, const om2_load_options& options) {
+  constexpr size_t kModel = 0;
+  const Target& target = choose_target(archive, options.target);
+  ModelInfo info = archive.model_info(kModel);
+  const std::vector<ContentId> kernel_ids = archive.kernel_ids(info, target);
+  const Bytes kernel_library = archive.kernel_library(target);
+  const Bytes host_program = archive.host_program(kModel);
+  std::vector<Bytes> weights =
+      acquire_weights(archive, info.weights, options.skip_weight_check == 0, options.threads);
+
+  const std::string place = fmt::format("'{}'", archive.name());
+  try {
+    auto interface = std::make_shared<const Interface>(std::move(info), target.name);
+    Program program = {.archive = std::move(archive),
+                       .model = kModel,
+                       .interface = std::move(interface),
+                       .weights = std::move(weights),
+                       .kernels = acquire_kernels(kernel_ids, kernel_library.view),
+                       .host = Library(host_program.view)};
+    program.tables = program.host.function<om2_program_entry_function>(OM2_PROGRAM_ENTRY)();
+    if (!tables_fit(program)) throw_damaged("its host program does not match its metadata");
+    return program;
+  } catch (const Error& error) {
+    throw error.within(place);
+  }
+}
+
+}  // namespace om2::runtime

@@ -1,0 +1,18 @@
+#include "runtime/store.h"
+
+#include <pthread.h>
+
+namespace om2::runtime {
+namespace {
+
+constinit std::mutex mutex;
+
+void unlock() { mutex.unlock(); }
+
+[[maybe_unused]] const int fork_handler = pthread_atfork([] { mutex.lock(); }, unlock, unlock);
+
+}  // namespace
+
+std::mutex& store_mutex() { return mutex; }
+
+}  // namespace om2::runtime

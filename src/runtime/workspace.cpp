@@ -1,0 +1,143 @@
+#include "runtime/workspace.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "runtime/float_environment.h"
+#include "runtime/run_errors.h"
+
+namespace om2::runtime {
+
+Workspace::Workspace(const Program& program)
+    : om2_frame{.struct_size = sizeof(om2_frame)},
+      om2_kernel_call{.struct_size = sizeof(om2_kernel_call)},
+      program_(program),
+      tables_(*program.tables),
+      slots_(tables_.slot_count),
+      addresses_(tables_.buffer_count),
+      inputs_(*program.interface),
+      outputs_(*program.interface),
+      locals_(tables_),
+      held_(addresses_) {
+  std::copy_n(tables_.constant_slots, tables_.constant_slot_count, slots_.begin());
+  for (uint32_t i = 0; i < tables_.buffer_count; ++i) {
+    const om2_buffer& buffer = tables_.buffers[i];
+    if (buffer.kind == OM2_BUFFER_INPUT) input_buffers_.push_back(i);
+    if (buffer.kind == OM2_BUFFER_WEIGHT) {
+      addresses_[i] = const_cast<std::byte*>(program.weights[buffer.index].view.data());
+    }
+  }
+  for (const om2_task& task : std::span(tables_.tasks, tables_.task_count)) {
+    operands_.resize(std::max<size_t>(operands_.size(), task.operand_count));
+    scalars_.resize(std::max<size_t>(scalars_.size(), task.scalar_count));
+  }
+  provide_frame();
+  provide_call();
+}
+
+template <class Work>
+int Workspace::guarded(const Work& work) noexcept {
+  try {
+    work();
+    return 0;
+  } catch (...) {
+    if (!error_) error_ = std::current_exception();
+    return 1;
+  }
+}
+
+template <class Work>
+int Workspace::computing(const Work& work) noexcept {
+  return purpose_ == Purpose::kCompute ? guarded(work) : 0;
+}
+
+void Workspace::provide_frame() {
+  slots = slots_.data();
+  addresses = addresses_.data();
+  input_shapes = inputs_.shapes();
+  run_segment = [](om2_frame* frame, uint32_t segment) {
+    return of(frame).computing([&] { of(frame).run_tasks(segment); });
+  };
+  allocate = [](om2_frame* frame, uint32_t buffer, int64_t bytes) {
+    return of(frame).computing([&] { of(frame).held_.allocate(buffer, bytes); });
+  };
+  allocate_output = [](om2_frame* frame, uint32_t buffer, uint32_t output, const int64_t* shape) {
+    Workspace& self = of(frame);
+    return self.guarded([&] { self.held_.point(buffer, self.outputs_.allocate(output, shape)); });
+  };
+  share = [](om2_frame* frame, uint32_t buffer, uint32_t source) {
+    of(frame).held_.share(buffer, source);
+  };
+  append = [](om2_frame* frame, uint32_t buffer, int64_t kept, uint32_t source, int64_t added) {
+    return of(frame).computing([&] { of(frame).held_.append(buffer, kept, source, added); });
+  };
+  release = [](om2_frame* frame, uint32_t buffer) { of(frame).held_.release(buffer); };
+  fail = [](om2_frame* frame, uint32_t check, const int64_t* values, uint32_t value_count) {
+    Workspace& self = of(frame);
+    return self.guarded([&] { throw_check_failed(self.program_, check, {values, value_count}); });
+  };
+}
+
+void Workspace::provide_call() {
+  operands = operands_.data();
+  scalars = scalars_.data();
+  failure = &failure_;
+  parallel = [](const om2_kernel_call* call, int64_t blocks, int64_t block_cycles,
+                int64_t scratch_bytes, om2_block_function function, const void* context) {
+    Workspace& self = of(call);
+    if (self.error_) return;  // A later step of the kernel would read what this one never wrote.
+    self.guarded(
+        [&] { self.team_.parallel(blocks, block_cycles, scratch_bytes, function, context); });
+  };
+  shared_scratch = [](const om2_kernel_call* call, int64_t bytes) {
+    Workspace& self = of(call);
+    void* memory = nullptr;
+    if (!self.error_) self.guarded([&] { memory = self.shared_scratch_.reserve(bytes); });
+    return memory;
+  };
+}
+
+void Workspace::run(std::span<const om2_value> inputs, const om2_run_options& options,
+                    Result* result, Purpose purpose) {
+  inputs_.bind(inputs, purpose);
+  outputs_.begin(options, inputs_, result, purpose);
+  for (const uint32_t buffer : input_buffers_) {
+    addresses_[buffer] = const_cast<void*>(inputs_.data(tables_.buffers[buffer].index));
+  }
+  const DefaultFloatEnvironment float_environment;
+  const Team::Shift shift(team_, ThreadPool::global(), options.threads);
+  threads = team_.threads();
+  purpose_ = purpose;
+
+  const int status = tables_.run(this);
+
+  held_.end_run();
+  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+  require_invariant(status == 0, "the host program failed and did not say why");
+  outputs_.finish();
+}
+
+void Workspace::run_tasks(uint32_t segment) {
+  locals_.place(segment, slots_.data(), addresses_.data());
+  const om2_segment& row = tables_.segments[segment];
+  for (uint32_t task = row.first_task; task < row.first_task + row.task_count; ++task) launch(task);
+}
+
+void Workspace::launch(uint32_t task) {
+  const om2_task& row = tables_.tasks[task];
+  for (uint32_t i = 0; i < row.operand_count; ++i) {
+    const om2_operand& operand = tables_.operands[row.first_operand + i];
+    operands_[i] =
+        static_cast<std::byte*>(addresses_[operand.buffer]) + slots_[operand.offset_slot];
+  }
+  for (uint32_t i = 0; i < row.scalar_count; ++i) {
+    scalars_[i] = slots_[tables_.scalar_slots[row.first_scalar + i]];
+  }
+  failure_ = 0;
+  program_.kernels[row.kernel]->function(this);
+  if (error_) std::rethrow_exception(error_);
+  if (failure_ != 0) throw_task_failed(program_, task, failure_);
+}
+
+}  // namespace om2::runtime

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <span>
+#include <vector>
+
+#include "om2/om2.h"
+#include "om2/program_abi.h"
+#include "runtime/held_buffers.h"
+#include "runtime/inputs.h"
+#include "runtime/local_buffers.h"
+#include "runtime/memory.h"
+#include "runtime/outputs.h"
+#include "runtime/program.h"
+#include "runtime/thread_pool.h"
+
+namespace om2::runtime {
+
+/// Everything that one run changes, kept for the next. To the host program it is the frame, and to
+/// kernels the call: it provides the services of both.
+class Workspace : private om2_frame, private om2_kernel_call {
+ public:
+  explicit Workspace(const Program& program);
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+
+  /// `result` may be null. Throws Error, and is then fit for the next run.
+  void run(std::span<const om2_value> inputs, const om2_run_options& options, Result* result,
+           Purpose purpose);
+
+ private:
+  static Workspace& of(om2_frame* frame) { return static_cast<Workspace&>(*frame); }
+  static Workspace& of(const om2_kernel_call* call) {
+    return const_cast<Workspace&>(static_cast<const Workspace&>(*call));
+  }
+
+  void provide_frame();
+  void provide_call();
+  /// No exception may pass through generated code: keeps it for run(), and returns nonzero.
+  template <class Work>
+  int guarded(const Work& work) noexcept;
+  /// The same, but does nothing in a run that wants only shapes.
+  template <class Work>
+  int computing(const Work& work) noexcept;
+  void run_tasks(uint32_t segment);
+  void launch(uint32_t task);
+
+  const Program& program_;
+  const om2_program& tables_;
+  std::vector<int64_t> slots_;
+  std::vector<void*> addresses_;
+  std::vector<uint32_t> input_buffers_;
+  std::vector<void*> operands_;  // Of the task in hand, like the next two.
+  std::vector<int64_t> scalars_;
+  int32_t failure_ = 0;
+  Purpose purpose_ = Purpose::kCompute;
+  std::exception_ptr error_;
+
+  Inputs inputs_;
+  Outputs outputs_;
+  LocalBuffers locals_;
+  HeldBuffers held_;
+  Memory shared_scratch_;
+  Team team_;
+};
+
+}  // namespace om2::runtime
