@@ -21,6 +21,7 @@ constexpr size_t kLocalHeaderBytes = 30;
 constexpr size_t kZip64FieldBytes = 20;
 constexpr uint64_t kZip64From = 0xffffffff;
 constexpr uLong kFirstDosDate = 0x00210000;  // 1980-01-01.
+constexpr uLong kNameIsUtf8 = 1 << 11;
 
 /// The extra field, in the form of Android's zipalign, that aligns what follows `offset`.
 std::vector<uint8_t> padding_field(uint64_t offset) {
@@ -67,9 +68,10 @@ void ZipWriter::add(const std::string& name, std::span<const std::byte> data) {
   const std::vector<uint8_t> padding =
       padding_field(position_ + kLocalHeaderBytes + name.size() + (zip64 ? kZip64FieldBytes : 0));
   const zip_fileinfo info{.dosDate = kFirstDosDate};
-  check(zipOpenNewFileInZip64(zip_, name.c_str(), &info, padding.data(),
-                              static_cast<uInt>(padding.size()), nullptr, 0, nullptr,
-                              /*method=*/0, /*level=*/0, zip64 ? 1 : 0));
+  check(zipOpenNewFileInZip4_64(zip_, name.c_str(), &info, padding.data(),
+                                static_cast<uInt>(padding.size()), nullptr, 0, nullptr,
+                                /*method=*/0, /*level=*/0, 0, 0, 0, 0, nullptr, 0, 0, kNameIsUtf8,
+                                zip64 ? 1 : 0));
   require_invariant(position_ % format::kAlignment == 0, "an archive entry is not aligned");
   while (!data.empty()) {
     const size_t size = std::min(data.size(), kWriteBytes);

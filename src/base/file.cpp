@@ -46,8 +46,14 @@ Bytes map_file(const std::string& path) {
 
 PendingFile::PendingFile(std::string path)
     : path_(std::move(path)),
-      temporary_(fmt::format("{}.{:08x}.partial", path_, std::random_device()())),
-      descriptor_(open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
+      temporary_(fmt::format("{}.{:08x}.partial", path_, std::random_device()())) {
+  struct stat status {};
+  // The rename would put a plain file in the place of a device or a pipe.
+  if (stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+    throw Error(Fault::kFile, fmt::format("cannot write '{}': it is not a plain file", path_),
+                "name a file, not a folder, a device or a pipe");
+  }
+  descriptor_ = open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (descriptor_ < 0) fail();
 }
 

@@ -93,4 +93,11 @@ Bytes ExternalData::read(const std::map<std::string, std::string>& entries, uint
   return file.part(offset, size);
 }
 
+std::vector<std::string> ExternalData::paths() const {
+  std::vector<std::string> paths;
+  paths.reserve(files_.size());
+  for (const auto& [location, file] : files_) paths.push_back(resolve(location));
+  return paths;
+}
+
 }  // namespace om2

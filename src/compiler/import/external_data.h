@@ -19,6 +19,9 @@ class ExternalData {
   /// `size` bytes from where a tensor's entries (location, offset, length) say.
   Bytes read(const std::map<std::string, std::string>& entries, uint64_t size);
 
+  /// The real paths of the files that have been read.
+  std::vector<std::string> paths() const;
+
  private:
   std::string resolve(const std::string& location) const;
 

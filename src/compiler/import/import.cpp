@@ -30,6 +30,7 @@ OnnxModel read_model(const Bytes& file, ExternalData external, const std::string
   const proto::ModelProto parsed = parse(file.text());
   TensorReader tensors(file, std::move(external));
   OnnxModel model = read_graphs(parsed, tensors, is_built_in);
+  model.external_files = tensors.external().paths();
   model.origin = {{"producer_name", parsed.producer_name()},
                   {"graph_name", parsed.graph().name()},
                   {"domain", parsed.domain()},

@@ -33,8 +33,8 @@ struct OnnxType {
 struct OnnxGraph;
 
 using OnnxAttribute =
-    std::variant<int64_t, float, std::string, TensorData, std::shared_ptr<const OnnxGraph>, OnnxType,
-                 std::vector<int64_t>, std::vector<float>, std::vector<std::string>>;
+    std::variant<int64_t, float, std::string, TensorData, std::shared_ptr<const OnnxGraph>,
+                 OnnxType, std::vector<int64_t>, std::vector<float>, std::vector<std::string>>;
 
 struct OnnxNode {
   std::string name;    // Its first output's name where the file gives none.
@@ -65,6 +65,7 @@ struct OnnxModel {
   std::vector<std::string> value_names;           // By OnnxValueId; not unique.
   std::map<std::string, std::string> origin;      // As in ModelInfo.
   std::map<std::string, std::string> properties;  // As in ModelInfo.
+  std::vector<std::string> external_files;        // The real paths of its external data.
 };
 
 }  // namespace om2

@@ -23,6 +23,8 @@ class TensorReader {
   /// The result of a Constant node with this attribute.
   TensorData read(const proto::AttributeProto& value);
 
+  const ExternalData& external() const { return external_; }
+
  private:
   TensorData convert(const proto::TensorProto& tensor);
   TensorData convert(const proto::SparseTensorProto& tensor);

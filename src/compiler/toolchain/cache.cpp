@@ -8,16 +8,6 @@
 namespace om2 {
 namespace {
 
-std::string cache_folder() {
-  constexpr std::pair<const char*, const char*> kPlaces[] = {
-      {"OM2_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/om2"}, {"HOME", "/.cache/om2"}};
-  for (const auto& [variable, below] : kPlaces) {
-    const std::string root = environment_variable(variable);
-    if (!root.empty()) return root + below + "/code/";
-  }
-  return "";
-}
-
 std::string entry_name(const ContentId& key) { return key.substr(0, 2) + "/" + key.substr(2); }
 
 /// An entry is its contents followed by this.
@@ -27,7 +17,19 @@ ContentId seal(const ContentId& key, std::string_view contents) {
 
 }  // namespace
 
-Cache::Cache() : folder_(cache_folder()) {}
+std::string cache_folder() {
+  constexpr std::pair<const char*, const char*> kPlaces[] = {
+      {"OM2_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/om2"}, {"HOME", "/.cache/om2"}};
+  for (const auto& [variable, below] : kPlaces) {
+    const std::string root = environment_variable(variable);
+    if (!root.empty()) return root + below;
+  }
+  return "";
+}
+
+Cache::Cache() : folder_(cache_folder()) {
+  if (!folder_.empty()) folder_ += "/code/";
+}
 
 std::optional<Bytes> Cache::find(const ContentId& key) const {
   if (folder_.empty()) return std::nullopt;
