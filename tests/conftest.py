@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,24 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--full"):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
         items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+def pytest_terminal_summary(terminalreporter):
+    totals = defaultdict(Counter)
+    for report in terminalreporter.getreports("passed"):
+        for name, value in report.user_properties:
+            if name == "tally":
+                title, counts = value
+                totals[title].update(counts)
+    for title, counts in sorted(totals.items()):
+        listed = ", ".join(f"{name} {count}" for name, count in sorted(counts.items()))
+        terminalreporter.write_line(f"{title}: {listed}")
+
+
+@pytest.fixture
+def tally(record_property):
+    """tally(title, counts) adds to totals that are printed at the end, across all workers."""
+    return lambda title, counts: record_property("tally", (title, dict(counts)))
 
 
 @pytest.fixture(scope="session")

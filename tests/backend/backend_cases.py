@@ -1,0 +1,130 @@
+"""The backend tests of the installed onnx package, in a form that is quick to load one by one."""
+
+import functools
+import json
+import pickle
+import tempfile
+import warnings
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+ROOT = Path(__file__).resolve().parents[2]
+REFUSED = Path(__file__).with_name("refused.json")
+_STORE = ROOT / "build" / f"onnx-{onnx.__version__}-backend-cases.zip"
+_INDEX = "index.json"
+
+
+@dataclass
+class Case:
+    model: onnx.ModelProto
+    data_sets: list  # Of (inputs, expected outputs).
+    rtol: float
+    atol: float
+
+    def check(self, backend):
+        """Runs the case on an ONNX backend, and judges the outputs as the suite itself does."""
+        from onnx.backend.test.runner import Runner
+
+        prepared = backend.prepare(self.model, "CPU")
+        for inputs, expected in self.data_sets:
+            outputs = prepared.run(inputs)
+            # The suite compares only as many elements of a sequence as the backend gave.
+            for ours, theirs in zip(outputs, expected, strict=True):
+                assert not isinstance(theirs, list) or len(ours) == len(theirs)
+            Runner.assert_similar_outputs(expected, outputs, self.rtol, self.atol)
+
+
+def operators_by_case():
+    """For each case's name, the operators that its model uses."""
+    return json.loads(_store().read(_INDEX))
+
+
+def load(name):
+    return pickle.loads(_store().read(name))
+
+
+def refused():
+    """The cases that om2 refuses, each with the reason that it gives."""
+    return json.loads(REFUSED.read_text())
+
+
+@functools.cache
+def _store():
+    if not _STORE.exists():
+        _STORE.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=_STORE.parent) as scratch:
+            draft = Path(scratch, _STORE.name)
+            _write_store(draft)
+            draft.replace(_STORE)
+    return zipfile.ZipFile(_STORE)
+
+
+def _write_store(path):
+    index = {}
+    with zipfile.ZipFile(path, "w") as store:
+        for name, case in _generate():
+            store.writestr(name, pickle.dumps(case))
+            index[name] = sorted(_operators_in(case.model.graph))
+        store.writestr(_INDEX, json.dumps(index, sort_keys=True))
+
+
+def _generate():
+    from onnx.backend.test.loader import load_model_tests
+
+    readers = {"node": _read_generated, "real": _read_light_model, "simple": _read_folder}
+    for kind, read in readers.items():
+        with warnings.catch_warnings(action="ignore"):  # The cases overflow on purpose.
+            found = load_model_tests(kind=kind)
+        for test in found:
+            yield test.name.removeprefix("test_"), Case(*read(test), test.rtol, test.atol)
+
+
+def _read_generated(test):
+    def arrays(values):
+        return [numpy_helper.to_array(v) if isinstance(v, onnx.TensorProto) else v for v in values]
+
+    return test.model, [(arrays(inputs), arrays(outputs)) for inputs, outputs in test.data_sets]
+
+
+def _read_light_model(test):
+    """A real network with constant weights. Its `url` is a path within the onnx package."""
+    from onnx.backend.test.runner import Runner
+
+    path = Path(onnx.__file__).parent.parent / test.url
+    model = onnx.load(path)
+    weights = {weight.name for weight in model.graph.initializer}
+    inputs = [Runner.generate_dummy_data(x) for x in model.graph.input if x.name not in weights]
+    return model, [(inputs, _read_values(path.parent, f"{path.stem}_output", model.graph.output))]
+
+
+def _read_folder(test):
+    model = onnx.load(Path(test.model_dir, "model.onnx"))
+    inputs, outputs = model.graph.input, model.graph.output
+    return model, [
+        (_read_values(folder, "input", inputs), _read_values(folder, "output", outputs))
+        for folder in sorted(Path(test.model_dir).glob("test_data_set*"))
+    ]
+
+
+def _read_values(folder, prefix, ports):
+    def read(path, port):
+        if port.type.HasField("sequence_type"):
+            return numpy_helper.to_list(onnx.SequenceProto.FromString(path.read_bytes()))
+        return np.array(numpy_helper.to_array(onnx.load_tensor(path)))
+
+    count = len(list(folder.glob(f"{prefix}_*.pb")))
+    return [read(folder / f"{prefix}_{i}.pb", ports[i]) for i in range(count)]
+
+
+def _operators_in(graph):
+    found = set()
+    for node in graph.node:
+        found.add(f"{node.domain}.{node.op_type}" if node.domain else node.op_type)
+        for attribute in node.attribute:
+            found |= _operators_in(attribute.g)
+    return found
