@@ -43,7 +43,7 @@ def main() -> None:
     fit(
         "gelu",
         (0, 13.2),
-        7,
+        8,
         lambda x: (math.log2(tail(x)) + 1) / x,
         lambda x: x * (tail(x) ** 0.5 + 1e-7),
     )

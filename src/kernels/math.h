@@ -110,12 +110,12 @@ OM2_INLINE Vec sigmoid(Vec x) {
 }
 
 /// x Phi(x) = max(x, 0) - |x| Phi(-|x|). Below x = -2, where the result fades, its relative error
-/// grows (1e-4 at -4); the absolute error does not.
+/// grows (3e-5 at -4); the absolute error does not.
 OM2_INLINE Vec gelu(Vec x) {
-  const Vec a = at_most(abs(x), splat(12.87F));  // Where log2_tail is -127, which gives zero.
+  const Vec a = at_most(abs(x), splat(13.07F));  // Where log2_tail is -127, which gives zero.
   const Vec log2_tail =
-      polynomial(a, -2.3986863e-07F, 4.822454e-06F, -3.315929e-06F, -0.0006276721F, 0.0077692918F,
-                 -0.053023826F, -0.45902723F, -1.1511254F, -1.0F);
+      polynomial(a, 5.3662948e-08F, -1.7419039e-06F, 2.0182868e-05F, -8.068289e-05F,
+                 -0.00041665434F, 0.007453133F, -0.052775472F, -0.4591169F, -1.151115F, -1.0F);
   return multiply_add(-a, exponential::base_two(log2_tail), at_least(x, Vec{}));
 }
 
