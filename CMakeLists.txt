@@ -37,6 +37,13 @@ if(OM2_COMPILER)
   add_subdirectory(src/compiler/toolchain)
 endif()
 
+if(TARGET om2_compiler)
+  add_subdirectory(src/cli)
+  if(OM2_PYTHON)
+    add_subdirectory(python)
+  endif()
+endif()
+
 if(OM2_TESTS)
   enable_testing()
   add_subdirectory(tests)

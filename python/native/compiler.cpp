@@ -1,0 +1,128 @@
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <set>
+
+#include "arrays.h"
+#include "base/target.h"
+#include "bindings.h"
+#include "compiler/compile.h"
+#include "compiler/import/import.h"
+#include "compiler/toolchain/cache.h"
+
+namespace om2::python {
+namespace {
+
+OnnxSource source_in(nb::handle source) {
+  if (nb::isinstance<nb::bytes>(source)) return {.path = path_in(source)};
+  // The caller holds the array until we return, so the owner has nothing to keep alive.
+  return {.path = "<bytes>", .bytes = {bytes_in(source), std::make_shared<char>()}};
+}
+
+template <class T>
+void read_option(const nb::kwargs& given, const char* name, T& option) {
+  option = nb::cast<T>(given[name]);
+}
+
+CompileOptions options_in(const nb::kwargs& given) {
+  CompileOptions options;
+  read_option(given, "shapes", options.shapes);
+  read_option(given, "gears", options.gears);
+  read_option(given, "targets", options.targets);
+  read_option(given, "print_after", options.print_after);
+  read_option(given, "skip_passes", options.skip_passes);
+  options.keep_source = path_in(given["keep_source"]);
+  for (const auto& [name, range] : nb::cast<nb::dict>(given["dims"])) {
+    const auto [min, max] = nb::cast<std::pair<int64_t, int64_t>>(range);
+    options.dims[nb::cast<std::string>(name)] = {min, max};
+  }
+  for (const auto& [name, packed] : nb::cast<nb::dict>(given["constants"])) {
+    options.constants[nb::cast<std::string>(name)] = unpack(packed);
+  }
+  options.print = [print = nb::handle(given["print"])](std::string_view printed) {
+    const nb::gil_scoped_acquire acquired;
+    print(text(printed));
+  };
+  options.progress = [progress = nb::handle(given["progress"])](std::string_view stage,
+                                                                int64_t done, int64_t total) {
+    const nb::gil_scoped_acquire acquired;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();  // Ctrl-C.
+    if (!progress.is_none()) progress(stage, done, total);
+  };
+  return options;
+}
+
+nb::dict compile_model(nb::handle model, nb::handle output, const nb::kwargs& given) {
+  const OnnxSource source = source_in(model);
+  const std::string path = path_in(output);
+  const CompileOptions options = options_in(given);
+  const CompileSummary summary = [&] {
+    const nb::gil_scoped_release released;
+    return compile(source, path, options);
+  }();
+  nb::dict kernels;
+  for (const auto& [target, ids] : summary.model.kernels) {
+    kernels[text(target)] = std::set(ids.begin(), ids.end()).size();
+  }
+  nb::dict described = describe(summary.model);
+  described["kernels"] = kernels;
+  described["tasks"] = summary.tasks;
+  described["archive_bytes"] = summary.archive_bytes;
+  described["weight_bytes"] = summary.weight_bytes;
+  described["rewrites"] = summary.rewrites;
+  described["seconds"] = summary.seconds;
+  return described;
+}
+
+/// The ports as the file declares them. An undeclared element type is an empty name.
+nb::list declared(const OnnxModel& model, const std::vector<OnnxGraph::Port>& ports) {
+  nb::list described;
+  for (const auto& [value, type] : ports) {
+    nb::object axes = nb::none();
+    if (type.axes) {
+      nb::list known;
+      for (const auto& [extent, name] : *type.axes) {
+        const nb::object max = extent ? nb::cast(*extent) : nb::none();
+        known.append(nb::make_tuple(extent.value_or(0), max, text(name)));
+      }
+      axes = known;
+    }
+    described.append(nb::make_tuple(text(model.value_names[static_cast<size_t>(value)]),
+                                    text(type.element ? name_of(*type.element) : ""), axes,
+                                    type.kind == ValueKind::kSequence, type.optional));
+  }
+  return described;
+}
+
+/// What can be told of a model without compiling it.
+nb::dict outline(nb::handle given) {
+  const OnnxSource source = source_in(given);
+  const OnnxModel model = [&] {
+    const nb::gil_scoped_release released;
+    // Every function is inlined, so that the external data of each is found.
+    const auto is_built_in = [](std::string_view, std::string_view) { return false; };
+    return source.bytes.owner ? import_onnx_bytes(source.bytes, source.path, is_built_in)
+                              : import_onnx_file(source.path, is_built_in);
+  }();
+  nb::dict described = describe({.origin = model.origin, .properties = model.properties});
+  described["inputs"] = declared(model, model.graph.inputs);
+  described["outputs"] = declared(model, model.graph.outputs);
+  nb::list files;
+  for (const std::string& path : model.external_files) files.append(nb::bytes(path.c_str()));
+  described["external_files"] = files;
+  return described;
+}
+
+}  // namespace
+
+void bind_compiler(nb::module_& module) {
+  module.def("compile", compile_model);
+  module.def("outline", outline);
+  module.def("native_target", [] { return target_named("native").name; });
+  module.def("cache_folder", [] { return nb::bytes(cache_folder().c_str()); });
+}
+
+}  // namespace om2::python

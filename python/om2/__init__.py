@@ -1,0 +1,49 @@
+"""Compiles an ONNX model ahead of time into one .om2 file, and runs that file.
+
+om2.compile("model.onnx", "model.om2")
+outputs = om2.load("model.om2").run({"x": array})
+"""
+
+from om2 import _native
+from om2._compile import Summary, compile
+from om2._errors import (
+    ArchiveError,
+    ArgumentError,
+    Error,
+    FileError,
+    InternalError,
+    ModelError,
+    NeedsSpecialisation,
+    OutOfMemoryError,
+    RunError,
+    TargetError,
+    ToolchainError,
+    UnsupportedError,
+    VersionError,
+)
+from om2._model import Model, load
+from om2._ports import Axis, Port
+
+__version__: str = _native.version()
+
+__all__ = [
+    "ArchiveError",
+    "ArgumentError",
+    "Axis",
+    "Error",
+    "FileError",
+    "InternalError",
+    "Model",
+    "ModelError",
+    "NeedsSpecialisation",
+    "OutOfMemoryError",
+    "Port",
+    "RunError",
+    "Summary",
+    "TargetError",
+    "ToolchainError",
+    "UnsupportedError",
+    "VersionError",
+    "compile",
+    "load",
+]

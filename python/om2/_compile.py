@@ -1,0 +1,130 @@
+"""Compiling an ONNX model into an archive."""
+
+import operator
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from om2 import _native
+from om2._errors import ArgumentError, explained
+from om2._ports import Port, ports_from
+from om2._values import AnyPath, PathOrContent, as_array, encode_path, pack, path_or_content
+
+Extents: TypeAlias = int | tuple[int, int | None]
+
+_LARGEST_EXTENT = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What `om2.compile` made."""
+
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    targets: tuple[str, ...]
+    tasks: int
+    kernels: int
+    """Distinct kernels for each target."""
+    archive_bytes: int
+    weight_bytes: int
+    rewrites: dict[str, int]
+    """How often each pass changed the graph."""
+    seconds: float
+
+
+def compile(
+    model: PathOrContent,
+    output: AnyPath,
+    *,
+    shapes: Mapping[str, Sequence[int | None]] | None = None,
+    dims: Mapping[str, Extents] | None = None,
+    gears: Iterable[Mapping[str, int]] = (),
+    constants: Mapping[str, Any] | None = None,
+    targets: str | Iterable[str] = (),
+    skip_passes: str | Iterable[str] = (),
+    print_after: str | Iterable[str] = (),
+    keep_source: AnyPath | None = None,
+    progress: Callable[[str, int, int], object] | None = None,
+) -> Summary:
+    """Compiles an ONNX file, or its bytes, into `output`, which is replaced only on success.
+
+    shapes: by input name; None or -1 leaves an axis open.
+    dims: by the name that the file gives to open axes: an extent, or a range as (min, max).
+    gears: each fixes some named axes, and gets kernels of its own for the runs that match it.
+    constants: arrays by input name; those inputs are fixed, and are not inputs of the archive.
+    targets: instruction sets, or "native"; by default this CPU's best and the common one.
+    skip_passes: pass names, or "all" for every optional one.
+    print_after: pass names, "lower", "plan" or "all"; prints the graph to sys.stdout.
+    keep_source: a folder for the generated C++.
+    progress: called with (stage, done, total); an exception from it stops the compile.
+    """
+    _refuse_overwriting(model, output)
+    summary = _native.compile(
+        path_or_content(model),
+        encode_path(output),
+        shapes={name: _shape(name, shape) for name, shape in (shapes or {}).items()},
+        dims={name: _range(name, extents) for name, extents in (dims or {}).items()},
+        gears=[
+            {name: _extent(name, extent) for name, extent in gear.items()}
+            for gear in ([gears] if isinstance(gears, Mapping) else gears)
+        ],
+        constants={
+            name: pack(name, as_array(name, value, None))
+            for name, value in (constants or {}).items()
+        },
+        targets=_names(targets),
+        print_after=_names(print_after),
+        skip_passes=_names(skip_passes),
+        keep_source=encode_path(keep_source or ""),
+        print=lambda text: sys.stdout.write(text),
+        progress=progress,
+    )
+    return Summary(
+        inputs=ports_from(summary["inputs"]),
+        outputs=ports_from(summary["outputs"]),
+        targets=tuple(summary["kernels"]),
+        tasks=summary["tasks"],
+        kernels=max(summary["kernels"].values(), default=0),
+        archive_bytes=summary["archive_bytes"],
+        weight_bytes=summary["weight_bytes"],
+        rewrites=summary["rewrites"],
+        seconds=summary["seconds"],
+    )
+
+
+def _refuse_overwriting(model: PathOrContent, output: AnyPath) -> None:
+    if not isinstance(model, str | os.PathLike):
+        return
+    try:
+        same = Path(model).samefile(output)
+    except (OSError, ValueError):  # The compiler says what is wrong with the path, if anything.
+        return
+    if same:
+        raise ArgumentError(
+            explained(f"the output '{output}' is the model itself", "name another output file")
+        )
+
+
+def _names(names: str | Iterable[str]) -> list[str]:
+    return names.split(",") if isinstance(names, str) else list(names)
+
+
+def _extent(name: str, extent: Any) -> int:
+    if not hasattr(extent, "__index__") or not 0 <= extent <= _LARGEST_EXTENT:
+        raise ArgumentError(
+            explained(f"{extent!r} is no extent for '{name}'", "give a whole number, 0 or more")
+        )
+    return operator.index(extent)
+
+
+def _shape(name: str, shape: Sequence[int | None]) -> list[int]:
+    return [-1 if extent in (None, -1) else _extent(name, extent) for extent in shape]
+
+
+def _range(name: str, extents: Extents) -> tuple[int, int]:
+    is_range = isinstance(extents, tuple | list) and len(extents) == 2
+    low, high = extents if is_range else (extents, extents)  # type: ignore[misc]
+    return _extent(name, low), _LARGEST_EXTENT if high is None else _extent(name, high)

@@ -1,0 +1,82 @@
+"""Loading an archive and running it."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from om2 import _native
+from om2._errors import ArgumentError, explained
+from om2._ports import Port, ports_from
+from om2._values import PathOrContent, decode, encode, path_or_content
+
+
+class Model:
+    """A loaded archive, made by `om2.load`. Any number of threads may run it at once."""
+
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    target: str
+    """The instruction set whose kernels run."""
+    origin: dict[str, str]
+    """The ONNX file's producer_name, graph_name, domain, description and the like."""
+    properties: dict[str, str]
+    """The ONNX file's metadata_props."""
+
+    def __init__(self, native: _native.Model) -> None:
+        description = native.describe()
+        self.inputs = ports_from(description["inputs"])
+        self.outputs = ports_from(description["outputs"])
+        self.target = native.target()
+        self.origin = description["origin"]
+        self.properties = description["properties"]
+        self._run = native.run
+        self._encode = partial(encode, {port.name: port for port in self.inputs})
+        self._output_names = [port.name for port in self.outputs]
+        self._gives_packed = any(not hasattr(np, port.element_type) for port in self.outputs)
+
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Runs the model, with the GIL released, and gives its outputs in the model's order.
+
+        A tensor is an array, a sequence is a list of arrays, and an absent optional is None.
+        Dense, aligned arrays are read in place; the outputs are new arrays.
+        """
+        return dict(zip(self._output_names, self._run_in_order(inputs)))  # noqa: B905 - hot path
+
+    def _run_in_order(self, inputs: Mapping[str, Any]) -> list[Any]:
+        outputs = self._run(inputs if type(inputs) is dict else _as_dict(inputs), self._encode)
+        return [decode(output) for output in outputs] if self._gives_packed else outputs
+
+    def __repr__(self) -> str:
+        inputs = [port.name for port in self.inputs]
+        return f"<om2.Model {inputs} -> {self._output_names} on {self.target}>"
+
+
+def _as_dict(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    if not hasattr(inputs, "keys"):
+        raise ArgumentError(
+            explained(
+                f"the inputs are a {type(inputs).__name__}, not a dict",
+                "name each input: model.run({'name': array})",
+            )
+        )
+    return dict(inputs)
+
+
+def load(
+    archive: PathOrContent,
+    *,
+    threads: int | None = None,
+    target: str | None = None,
+    check_weights: bool = True,
+) -> Model:
+    """Maps an archive, or copies it from memory. Trust it as you would a shared library.
+
+    threads: the most that a run uses; by default all that the process may use.
+    target: one of the archive's targets; by default the best that this CPU can run.
+    check_weights: False loads without reading the weights to check their hashes.
+    """
+    return Model(
+        _native.Model(path_or_content(archive), threads or 0, target or "", bool(check_weights))
+    )

@@ -1,0 +1,62 @@
+"""The extension module, built from python/native. Only the package itself uses it."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A tensor as the C API has it: the element type's name, the shape and the bytes.
+Packed: TypeAlias = tuple[str, tuple[int, ...], NDArray[np.uint8]]
+# Name, element type, axes as (min, max, name) or None for an unknown rank, sequence, optional.
+PortFields: TypeAlias = tuple[str, str, list[tuple[int, int | None, str]] | None, bool, bool]
+
+class Description(TypedDict):
+    inputs: list[PortFields]
+    outputs: list[PortFields]
+    origin: dict[str, str]
+    properties: dict[str, str]
+
+class Outline(Description):
+    external_files: list[bytes]
+
+class Summary(Description):
+    kernels: dict[str, int]
+    tasks: int
+    archive_bytes: int
+    weight_bytes: int
+    rewrites: dict[str, int]
+    seconds: float
+
+class Model:
+    def __init__(
+        self, archive: bytes | NDArray[np.uint8], threads: int, target: str, check_weights: bool
+    ) -> None: ...
+    def describe(self) -> Description: ...
+    def target(self) -> str: ...
+    def run(
+        self, inputs: dict[str, Any], encode: Callable[[str, Any], Packed | list[Packed]]
+    ) -> list[Any]: ...
+
+def version() -> str: ...
+def native_target() -> str: ...
+def cache_folder() -> bytes: ...
+def type_bits(name: str) -> int: ...
+def type_named(name: str) -> int | None: ...
+def type_numbered(number: int) -> str | None: ...
+def outline(source: bytes | NDArray[np.uint8]) -> Outline: ...
+def compile(
+    source: bytes | NDArray[np.uint8],
+    output: bytes,
+    *,
+    shapes: dict[str, list[int]],
+    dims: dict[str, tuple[int, int]],
+    gears: list[dict[str, int]],
+    constants: dict[str, Packed],
+    targets: list[str],
+    print_after: list[str],
+    skip_passes: list[str],
+    keep_source: bytes,
+    print: Callable[[str], object],
+    progress: Callable[[str, int, int], object] | None,
+) -> Summary: ...

@@ -1,0 +1,50 @@
+// The program's commands. Each takes its flags as they were typed, and returns a report to print.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cli/report.h"
+
+namespace om2::cli {
+
+struct ExtentFlags {
+  std::vector<std::string> shapes;
+  std::vector<std::string> dims;
+};
+
+struct CompileFlags {
+  std::string model;
+  std::string output;
+  ExtentFlags extents;
+  std::vector<std::string> gears;
+  std::vector<std::string> targets;
+  std::vector<std::string> print_after;
+  std::vector<std::string> skip_passes;
+  std::string keep_source;
+};
+
+/// What run and bench share.
+struct ModelFlags {
+  std::string archive;
+  std::vector<std::string> inputs;
+  ExtentFlags extents;
+  std::string target;
+  int32_t threads = 0;
+  bool skip_weight_check = false;
+};
+
+struct BenchFlags {
+  double seconds = 2;
+  int64_t runs = 0;  // 0: as many as fit in `seconds`.
+};
+
+/// `json` keeps standard output free for the report.
+CompileReport compile_command(const CompileFlags& flags, bool json);
+RunReport run_command(const ModelFlags& flags, const std::string& output);
+BenchReport bench_command(const ModelFlags& flags, const BenchFlags& bench);
+InspectReport inspect_command(const std::string& archive);
+VerifyReport verify_command(const std::string& archive);
+
+}  // namespace om2::cli

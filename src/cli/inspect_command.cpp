@@ -1,0 +1,44 @@
+// inspect and verify: the commands that only read an archive.
+#include <set>
+
+#include "archive/reader.h"
+#include "cli/commands.h"
+
+namespace om2::cli {
+
+ModelReport report_on(ModelInfo info, int64_t tasks, int64_t weight_bytes) {
+  ModelReport report{.info = std::move(info), .tasks = tasks, .weight_bytes = weight_bytes};
+  for (const auto& [target, ids] : report.info.kernels) {
+    report.kernels = std::max(report.kernels, std::ssize(std::set(ids.begin(), ids.end())));
+  }
+  return report;
+}
+
+InspectReport inspect_command(const std::string& archive) {
+  const ArchiveReader reader(archive);
+  InspectReport report{.archive = archive,
+                       .archive_bytes = std::ssize(reader.bytes().view),
+                       .format_version = reader.format_version(),
+                       .producer = reader.producer(),
+                       .targets = reader.targets()};
+  for (size_t model = 0; model < reader.model_names().size(); ++model) {
+    ModelInfo info = reader.model_info(model);
+    int64_t weight_bytes = 0;
+    for (const ContentId& id : std::set(info.weights.begin(), info.weights.end())) {
+      weight_bytes += std::ssize(reader.weight(id).data);
+    }
+    const int64_t tasks = std::ssize(reader.debug_info(model).tasks);
+    report.models.push_back(report_on(std::move(info), tasks, weight_bytes));
+  }
+  return report;
+}
+
+VerifyReport verify_command(const std::string& archive) {
+  const ArchiveReader reader(archive);
+  reader.verify();
+  return {.archive = archive,
+          .archive_bytes = std::ssize(reader.bytes().view),
+          .entries = std::ssize(reader.entries())};
+}
+
+}  // namespace om2::cli

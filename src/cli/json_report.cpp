@@ -1,0 +1,122 @@
+// Scripts depend on these keys: add to them, but never rename or remove one.
+#include <nlohmann/json.hpp>
+
+#include "cli/report.h"
+
+namespace om2::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <class Item>
+Json to_array(const std::vector<Item>& items, Json (*convert)(const Item&)) {
+  Json array = Json::array();
+  for (const Item& item : items) array.push_back(convert(item));
+  return array;
+}
+
+Json merged(Json first, const Json& second) {
+  first.update(second);
+  return first;
+}
+
+Json extent_json(const AxisInfo& axis) {
+  if (axis.min == axis.max) return axis.min;
+  return axis.name.empty() ? Json() : Json(axis.name);
+}
+
+Json axis_json(const AxisInfo& axis) {
+  return {{"name", axis.name},
+          {"min", axis.min},
+          {"max", axis.max == INT64_MAX ? Json() : Json(axis.max)}};
+}
+
+Json port_json(const ValueInfo& port) {
+  return {{"name", port.name},
+          {"element_type", name_of(port.type)},
+          {"shape", to_array(port.axes, extent_json)},
+          {"axes", to_array(port.axes, axis_json)},
+          {"sequence", port.kind == ValueKind::kSequence},
+          {"optional", port.optional}};
+}
+
+Json tensor_json(const TensorReport& tensor) {
+  return {{"name", tensor.name}, {"element_type", name_of(tensor.type)}, {"shape", tensor.shape}};
+}
+
+Json target_json(const Target& target) {
+  return {{"name", target.name},
+          {"architecture", target.architecture},
+          {"features", target.features},
+          {"missing_features", missing_features(target)}};
+}
+
+Json model_json(const ModelReport& model) {
+  Json targets = Json::array();
+  for (const auto& [target, kernels] : model.info.kernels) targets.push_back(target);
+  return {{"name", model.info.name},
+          {"inputs", to_array(model.info.inputs, port_json)},
+          {"outputs", to_array(model.info.outputs, port_json)},
+          {"targets", targets},
+          {"tasks", model.tasks},
+          {"kernels", model.kernels},
+          {"weight_bytes", model.weight_bytes},
+          {"origin", model.info.origin},
+          {"properties", model.info.properties}};
+}
+
+Json setup_json(const SetupReport& setup) {
+  return {{"target", setup.target},
+          {"threads", setup.threads == 0 ? Json() : Json(setup.threads)},
+          {"made_up_inputs", setup.made_up_inputs},
+          {"inputs", to_array(setup.inputs, tensor_json)},
+          {"load_ms", setup.load_ms}};
+}
+
+Json report_json(const CompileReport& report) {
+  return {{"archive", report.archive},
+          {"archive_bytes", report.archive_bytes},
+          {"models", Json::array({model_json(report.model)})},
+          {"rewrites", report.rewrites},
+          {"seconds", report.seconds}};
+}
+
+Json report_json(const RunReport& report) {
+  return merged(setup_json(report.setup),
+                {{"run_ms", report.run_ms}, {"outputs", to_array(report.outputs, tensor_json)}});
+}
+
+Json report_json(const BenchReport& report) {
+  return merged(setup_json(report.setup), {{"runs", report.runs},
+                                           {"first_ms", report.first_ms},
+                                           {"min_ms", report.min_ms},
+                                           {"median_ms", report.median_ms},
+                                           {"mean_ms", report.mean_ms},
+                                           {"p90_ms", report.p90_ms}});
+}
+
+Json report_json(const InspectReport& report) {
+  return {{"archive", report.archive},
+          {"archive_bytes", report.archive_bytes},
+          {"format_version", report.format_version},
+          {"producer", report.producer},
+          {"targets", to_array(report.targets, target_json)},
+          {"models", to_array(report.models, model_json)}};
+}
+
+Json report_json(const VerifyReport& report) {
+  return {{"archive", report.archive},
+          {"archive_bytes", report.archive_bytes},
+          {"entries", report.entries},
+          {"ok", true}};
+}
+
+}  // namespace
+
+std::string as_json(const Report& report) {
+  const Json json =
+      std::visit([](const auto& alternative) { return report_json(alternative); }, report);
+  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace om2::cli

@@ -1,0 +1,190 @@
+// The om2 program's command line. The only file that includes CLI11, which is slow to compile.
+#include <CLI/CLI.hpp>
+#include <functional>
+#include <new>
+
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "compiler/compile.h"
+#include "om2/om2.h"
+
+namespace om2::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kMisused = 2;
+
+/// The flags of every command, and the report of the one that ran.
+struct Invocation {
+  bool json = false;
+  CompileFlags compile;
+  ModelFlags model;
+  BenchFlags bench;
+  std::string output;
+  Report report;
+};
+
+CLI::App& add_command(CLI::App& app, Invocation& call, const char* name, const char* purpose,
+                      const std::string& examples) {
+  CLI::App& command = *app.add_subcommand(name, purpose);
+  command.footer("Examples:\n" + examples);
+  command.add_flag("--json", call.json, "Print the report as JSON");
+  return command;
+}
+
+/// A flag that takes one value each time that it is given.
+CLI::Option* add_repeated(CLI::App& command, const char* name, std::vector<std::string>& values,
+                          const char* form, const std::string& help) {
+  return command.add_option(name, values, help)->allow_extra_args(false)->type_name(form);
+}
+
+void add_archive(CLI::App& command, std::string& archive) {
+  command.add_option("archive", archive, "The .om2 file")->required()->type_name("FILE");
+}
+
+template <class Names, class NameOf>
+std::string listed(const Names& items, NameOf name_of) {
+  std::string list;
+  for (const auto& item : items) list += "\n  " + std::string(std::invoke(name_of, item));
+  return list;
+}
+
+void add_compile(CLI::App& app, Invocation& call) {
+  CLI::App& command =
+      add_command(app, call, "compile", "Compile an ONNX model into an archive",
+                  "  om2 compile model.onnx\n"
+                  "  om2 compile resnet.onnx -o resnet.om2 --shape pixels=1x3x224x224\n"
+                  "  om2 compile bert.onnx --dim batch=1 --dim seq=1..512 --gear seq=128\n\n"
+                  "Targets:" +
+                      listed(known_targets(), &Target::name) +
+                      "\n\nPasses, in order:" + listed(pass_names(), std::identity()));
+  CompileFlags& flags = call.compile;
+  command.add_option("model", flags.model, "The ONNX file")->required()->type_name("FILE");
+  command.add_option("-o,--output", flags.output, "The archive; by default MODEL.om2, beside it")
+      ->type_name("FILE");
+  add_repeated(command, "--shape", flags.extents.shapes, "NAME=1x3x224x224",
+               "Fix an input's shape; -1 leaves an axis open");
+  add_repeated(command, "--dim", flags.extents.dims, "AXIS=N|MIN..MAX",
+               "Fix or bound the axes that have this name");
+  add_repeated(command, "--gear", flags.gears, "AXIS=N,...",
+               "Add kernels for this one shape, chosen at run time");
+  add_repeated(command, "--target", flags.targets, "TARGET,...",
+               "Instruction sets, or native; by default this CPU's and the common one")
+      ->delimiter(',');
+  add_repeated(command, "--print-after", flags.print_after, "PASS,...",
+               "Print the graph after a pass, or after lower, plan or all")
+      ->delimiter(',');
+  add_repeated(command, "--skip-pass", flags.skip_passes, "PASS,...",
+               "Leave out an optional pass, or all of them")
+      ->delimiter(',');
+  command.add_option("--keep-source", flags.keep_source, "Save the generated C++ in this folder")
+      ->type_name("DIR");
+  command.callback([&call] { call.report = compile_command(call.compile, call.json); });
+}
+
+void add_model_flags(CLI::App& command, ModelFlags& flags) {
+  add_archive(command, flags.archive);
+  CLI::Option* inputs = add_repeated(command, "-i,--input", flags.inputs, "NAME=X.npy|ALL.npz",
+                                     "An input, or a file of them; with none, they are made up");
+  add_repeated(command, "--shape", flags.extents.shapes, "NAME=1x3x224x224",
+               "The shape of a made-up input")
+      ->excludes(inputs);
+  add_repeated(command, "--dim", flags.extents.dims, "AXIS=N",
+               "The extent of the made-up inputs' axes that have this name")
+      ->excludes(inputs);
+  command.add_option("--threads", flags.threads, "The most threads to use; by default all")
+      ->check(CLI::Range(0, INT32_MAX).description(""))
+      ->type_name("N");
+  command.add_option("--target", flags.target, "One of the archive's; by default the best")
+      ->type_name("TARGET");
+  command.add_flag("--skip-weight-check", flags.skip_weight_check,
+                   "Load without checking the weights' hashes");
+}
+
+void add_run(CLI::App& app, Invocation& call) {
+  CLI::App& command = add_command(app, call, "run", "Run an archive once",
+                                  "  om2 run model.om2\n"
+                                  "  om2 run model.om2 --input pixels=x.npy -o outputs.npz\n"
+                                  "  om2 run model.om2 --input inputs.npz -o logits.npy");
+  add_model_flags(command, call.model);
+  command
+      .add_option("-o,--output", call.output, "Save the outputs as .npz, or the only one as .npy")
+      ->type_name("FILE");
+  command.callback([&call] { call.report = run_command(call.model, call.output); });
+}
+
+void add_bench(CLI::App& app, Invocation& call) {
+  CLI::App& command = add_command(app, call, "bench", "Time loading and running an archive",
+                                  "  om2 bench model.om2 --threads 1\n"
+                                  "  om2 bench bert.om2 --dim batch=8,seq=64 --json");
+  add_model_flags(command, call.model);
+  CLI::Option* seconds =
+      command.add_option("--seconds", call.bench.seconds, "How long to measure; by default 2")
+          ->check(CLI::Range(0.0, 1e6).description(""))
+          ->type_name("S");
+  command.add_option("--runs", call.bench.runs, "Measure this many runs instead")
+      ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""))
+      ->excludes(seconds)
+      ->type_name("N");
+  command.callback([&call] { call.report = bench_command(call.model, call.bench); });
+}
+
+void add_inspect(CLI::App& app, Invocation& call) {
+  CLI::App& command = add_command(app, call, "inspect", "Describe an archive, running none of it",
+                                  "  om2 inspect model.om2 --json");
+  add_archive(command, call.model.archive);
+  command.callback([&call] { call.report = inspect_command(call.model.archive); });
+}
+
+void add_verify(CLI::App& app, Invocation& call) {
+  CLI::App& command =
+      add_command(app, call, "verify", "Check an archive for damage, running none of it",
+                  "  om2 verify model.om2");
+  add_archive(command, call.model.archive);
+  command.callback([&call] { call.report = verify_command(call.model.archive); });
+}
+
+int run_program(int argc, char** argv) {
+  CLI::App app("Compiles an ONNX model ahead of time into one .om2 file, and runs that file.",
+               "om2");
+  app.set_version_flag("--version", std::string("om2 ") + om2_version());
+  app.footer(
+      "Examples:\n"
+      "  om2 compile model.onnx -o model.om2\n"
+      "  om2 run model.om2 --input x=x.npy -o outputs.npz\n"
+      "  om2 compile --help");
+  app.require_subcommand(0, 1);
+  Invocation call;
+  for (const auto add : {add_compile, add_run, add_bench, add_inspect, add_verify}) add(app, call);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    const std::string command = chosen.empty() ? "" : chosen[0]->get_name() + " ";
+    print_error(error.what() + ("\n  fix: see 'om2 " + command + "--help'"));
+    return kMisused;
+  }
+  if (app.get_subcommands().empty()) {
+    print(stderr, app.help());
+    return kMisused;
+  }
+  print(stdout, call.json ? as_json(call.report) : as_text(call.report));
+  return 0;
+}
+
+}  // namespace
+}  // namespace om2::cli
+
+int main(int argc, char** argv) {
+  using namespace om2::cli;
+  try {
+    return run_program(argc, argv);
+  } catch (const std::bad_alloc&) {
+    print_error("out of memory\n  fix: use smaller inputs, or a machine with more memory");
+  } catch (const std::exception& error) {
+    print_error(error.what());
+  }
+  return kFailed;
+}

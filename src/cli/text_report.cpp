@@ -1,0 +1,155 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/report.h"
+#include "cli/terminal.h"
+
+namespace om2::cli {
+namespace {
+
+/// Labelled lines. All text passes through here, and so is made printable.
+class Page {
+ public:
+  void title(std::string_view text) { text_ += printable(text) + '\n'; }
+
+  void line(std::string_view label, std::string_view text) {
+    title(fmt::format("  {:<9}{}", label, text));
+  }
+
+  /// One line for each item: its name, in a column, and then what `describe` says of it.
+  template <class Item, class Describe>
+  void table(std::string_view label, const std::vector<Item>& items, Describe describe) {
+    constexpr size_t kWidestColumn = 40;
+    size_t width = 0;
+    for (const Item& item : items) width = std::max(width, printable(item.name).size());
+    for (const Item& item : items) {
+      line(label, fmt::format("{:<{}}  {}", printable(item.name), std::min(width, kWidestColumn),
+                              describe(item)));
+      label = "";
+    }
+  }
+
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+template <class Items, class Describe>
+std::string joined(const Items& items, Describe describe) {
+  std::string text;
+  for (const auto& item : items) text += (text.empty() ? "" : ", ") + describe(item);
+  return text;
+}
+
+std::string size_text(int64_t bytes) {
+  if (bytes < 1000) return fmt::format("{} bytes", bytes);
+  double size = static_cast<double>(bytes) / 1000;
+  std::string_view prefixes = "kMGT";
+  for (; size >= 1000 && prefixes.size() > 1; size /= 1000) prefixes.remove_prefix(1);
+  return fmt::format("{:.1f} {}B", size, prefixes[0]);
+}
+
+std::string time_text(double ms) {
+  if (ms < 1) return fmt::format("{:.1f} us", ms * 1000);
+  return ms < 1000 ? fmt::format("{:.2f} ms", ms) : fmt::format("{:.2f} s", ms / 1000);
+}
+
+std::string axis_text(const AxisInfo& axis) {
+  if (axis.min == axis.max) return std::to_string(axis.min);
+  const std::string name = axis.name.empty() ? "?" : axis.name;
+  if (axis.max != INT64_MAX) return fmt::format("{}={}..{}", name, axis.min, axis.max);
+  return axis.min > 1 ? fmt::format("{}={}..", name, axis.min) : name;
+}
+
+std::string port_text(const ValueInfo& port) {
+  return fmt::format("{}{}{}[{}]", port.optional ? "optional " : "",
+                     port.kind == ValueKind::kSequence ? "sequence of " : "", name_of(port.type),
+                     joined(port.axes, axis_text));
+}
+
+std::string shape_text(const TensorReport& tensor) {
+  return fmt::format("{}[{}]", name_of(tensor.type),
+                     joined(tensor.shape, [](int64_t extent) { return std::to_string(extent); }));
+}
+
+std::string values_text(const TensorReport& tensor) {
+  if (tensor.first.empty()) return shape_text(tensor);
+  const int digits = is_float(tensor.type) ? 5 : 15;
+  int64_t count = 1;
+  for (const int64_t extent : tensor.shape) count *= extent;
+  return fmt::format(
+      "{}  {}{}", shape_text(tensor),
+      joined(tensor.first, [&](double x) { return fmt::format("{:.{}g}", x, digits); }),
+      count > std::ssize(tensor.first) ? ", ..." : "");
+}
+
+void write(Page& page, const ModelReport& model) {
+  page.table("inputs", model.info.inputs, port_text);
+  page.table("outputs", model.info.outputs, port_text);
+  page.line("kernels", fmt::format("{}, for {} tasks", model.kernels, model.tasks));
+  page.line("weights", size_text(model.weight_bytes));
+}
+
+void write(Page& page, const SetupReport& setup) {
+  page.table("inputs", setup.inputs, [&](const TensorReport& input) {
+    return shape_text(input) + (setup.made_up_inputs ? "  (made up)" : "");
+  });
+  page.line("target", setup.target);
+  page.line("threads", setup.threads == 0 ? "all" : std::to_string(setup.threads));
+  page.line("load", time_text(setup.load_ms));
+}
+
+void write(Page& page, const CompileReport& report) {
+  page.title(fmt::format("compiled {}: {} in {:.1f} s", report.archive,
+                         size_text(report.archive_bytes), report.seconds));
+  write(page, report.model);
+  page.line("targets",
+            joined(report.model.info.kernels, [](const auto& target) { return target.first; }));
+}
+
+void write(Page& page, const RunReport& report) {
+  write(page, report.setup);
+  page.line("run", time_text(report.run_ms));
+  page.table("outputs", report.outputs, values_text);
+  if (!report.output_file.empty()) page.line("saved", report.output_file);
+}
+
+void write(Page& page, const BenchReport& report) {
+  write(page, report.setup);
+  page.line("first", time_text(report.first_ms));
+  page.line("median",
+            fmt::format("{}  (min {}, mean {}, p90 {}; {} runs)", time_text(report.median_ms),
+                        time_text(report.min_ms), time_text(report.mean_ms),
+                        time_text(report.p90_ms), report.runs));
+}
+
+void write(Page& page, const InspectReport& report) {
+  page.title(fmt::format("{}: {}, format {}, written by om2 {}", report.archive,
+                         size_text(report.archive_bytes), report.format_version, report.producer));
+  page.table("targets", report.targets, [](const Target& target) {
+    const std::vector<std::string> missing = missing_features(target);
+    return missing.empty() ? "runs on this CPU"
+                           : "this CPU lacks " + joined(missing, std::identity());
+  });
+  for (const ModelReport& model : report.models) {
+    page.line("model", model.info.name);
+    write(page, model);
+  }
+}
+
+void write(Page& page, const VerifyReport& report) {
+  page.title(fmt::format("{}: ok ({} entries, {})", report.archive, report.entries,
+                         size_text(report.archive_bytes)));
+}
+
+}  // namespace
+
+std::string as_text(const Report& report) {
+  Page page;
+  std::visit([&](const auto& alternative) { write(page, alternative); }, report);
+  return page.text();
+}
+
+}  // namespace om2::cli
