@@ -1,0 +1,1 @@
+om2_add_test(archive_test om2_archive_writer)
