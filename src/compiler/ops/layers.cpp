@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "compiler/lower/tensor.h"
 
 namespace om2 {
@@ -50,6 +52,12 @@ Value* aligned_at(Builder& b, Value* x, const Value* target, size_t axis) {
   return reshape(b, x, join(x->shape, Shape(target->rank() - axis - x->rank(), 1)));
 }
 
+Expr round_into(const Expr& x, ElementType type) {
+  if (!is_integer(type)) return cast(x, type);
+  const double end = std::ldexp(1.0, bits_of(type) - (is_signed(type) ? 1 : 0));
+  return cast(min(max(apply(Op::kRound, {x}), is_signed(type) ? -end : 0), end - 1), type);
+}
+
 Value* scale_and_shift(Builder& b, Value* x, Value* scale, Value* bias) {
   return combine_into(b, Op::kAdd, combine_into(b, Op::kMul, x, scale), bias);
 }
@@ -66,10 +74,30 @@ Value* normalise_trailing(Builder& b, Value* x, const Normalise& how) {
   return reshape(b, normalise(b, reshape(b, x, rows), how), x->shape);
 }
 
-int64_t group_count(const OpContext& op) {
-  const int64_t groups = op.integer("group", 1);
-  if (groups < 1 || groups > kMaxOpenExtent) OpContext::invalid(fmt::format("group is {}", groups));
-  return groups;
+int64_t count_attribute(const OpContext& op, std::string_view name,
+                        std::optional<int64_t> otherwise) {
+  const int64_t count = otherwise ? op.integer(name, *otherwise) : op.required<int64_t>(name);
+  if (count < 1 || count > kMaxOpenExtent) OpContext::invalid(fmt::format("{} is {}", name, count));
+  return count;
+}
+
+Dim divide_evenly(Builder& b, const Dim& whole, const Dim& parts, std::string_view what) {
+  const Dim divisor = max(parts, 1);
+  b.require(both(less(0, parts), equal(floor_mod(whole, divisor), 0)),
+            message(whole, " ", what, " do not divide into ", parts, " equal parts"),
+            "give inputs whose shapes agree");
+  return floor_div(whole, divisor);
+}
+
+Shape extents_input(const OpContext& op, size_t position) {
+  Shape extents = op.dims(position);
+  for (Dim& extent : extents) {
+    const Message cause = message(fmt::format("input {} holds the extent ", position), extent);
+    const std::string remedy = fmt::format("give extents from 0 to {}", kMaxOpenExtent);
+    op.builder().require(less_equal(extent, kMaxOpenExtent), cause, remedy);
+    extent = op.builder().extent(extent, cause, remedy);
+  }
+  return extents;
 }
 
 Shape kernel_extents(const OpContext& op, const Value* weights) {
@@ -91,9 +119,7 @@ Value* convolve(Builder& b, Value* x, Value* weights, int64_t groups, const Wind
     OpContext::invalid(fmt::format("the input is {} and the weights are {}", name_of(x->type),
                                    name_of(weights->type)));
   }
-  b.require(equal(floor_mod(weights->shape[0], groups), 0),
-            message(weights->shape[0], " output channels do not divide into ", groups, " groups"),
-            "export the model again");
+  divide_evenly(b, weights->shape[0], groups, "output channels");
   const Shape input = join({x->shape[0], weights->shape[1] * groups}, part(x->shape, 2));
   x = widen(b, with_shape(b, x, input, "the input"));
   const Shape kernel = join(part(weights->shape, 0, 2), extents_of(window, &Slide::taps));
@@ -113,7 +139,7 @@ Value* convolve(Builder& b, Value* x, Value* weights, int64_t groups, const Wind
 Value* convolve(const OpContext& op, Value* x, Value* weights) {
   op.require_rank(x, 3, kMaxRank);
   const Window window = sliding_window(op, part(x->shape, 2), kernel_extents(op, weights));
-  return convolve(op.builder(), x, weights, group_count(op), window);
+  return convolve(op.builder(), x, weights, count_attribute(op, "group", 1), window);
 }
 
 }  // namespace om2

@@ -14,6 +14,9 @@ Value* with_shape(Builder& b, Value* x, const Shape& shape, std::string_view wha
 /// A tensor that lines up with `target` from `axis` on, in a form that broadcasts against it.
 Value* aligned_at(Builder& b, Value* x, const Value* target, size_t axis);
 
+/// The value of `type` that is nearest to the float x: integers round to even, and saturate.
+Expr round_into(const Expr& x, ElementType type);
+
 /// x times `scale` plus `bias`, in x's type. Either may be null; both broadcast to x.
 Value* scale_and_shift(Builder& b, Value* x, Value* scale, Value* bias);
 
@@ -23,8 +26,14 @@ Value* add_channel_bias(Builder& b, Value* x, Value* bias);
 /// LayerNorm or RMSNorm over the axes from `how.axis` on, in the arithmetic_type of x.
 Value* normalise_trailing(Builder& b, Value* x, const Normalise& how);
 
-/// The attribute group.
-int64_t group_count(const OpContext& op);
+/// An attribute that counts something, and is at least 1. Without a default it is required.
+int64_t count_attribute(const OpContext& op, std::string_view name,
+                        std::optional<int64_t> otherwise = std::nullopt);
+/// The size of each of `parts` equal parts of `whole`, which counts `what`.
+Dim divide_evenly(Builder& b, const Dim& whole, const Dim& parts, std::string_view what);
+/// The elements of an input that holds extents.
+Shape extents_input(const OpContext& op, size_t position);
+
 /// The spatial extents of the weights, which the attribute kernel_shape may repeat.
 Shape kernel_extents(const OpContext& op, const Value* weights);
 

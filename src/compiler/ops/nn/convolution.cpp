@@ -72,7 +72,7 @@ class PhaseConvolution {
   Dim maps() const { return channels_.back() * groups_; }
 
   Value* phase_weights() const {
-    const Dim inputs = floor_div(weights_->shape[0], groups_);
+    const Dim inputs = divide_evenly(b_, weights_->shape[0], groups_, "input channels");
     const Shape shape = join({product(channels_), inputs}, extents_of(phases_, &Slide::taps));
     return b_.map(shape, [&](const Index& at) {
       const Index channel = unflatten(at[0], channels_);
@@ -130,10 +130,7 @@ void lower_conv_transpose(OpContext& op) {
   Value* weights = op.input(1);
   op.require_rank(x, 3, kMaxRank);
   Window window = transposed_window(op, x, weights);
-  const int64_t groups = group_count(op);
-  b.require(equal(floor_mod(weights->shape[0], groups), 0),
-            message(weights->shape[0], " input channels do not divide into ", groups, " groups"),
-            "export the model again");
+  const int64_t groups = count_attribute(op, "group", 1);
   const PhaseConvolution convolution(b, std::move(window), weights, groups);
   op.set_output(cast(b, convolution.apply(x, op.optional_input(2)), x->type));
 }

@@ -140,13 +140,9 @@ void lower_group_normalization(OpContext& op) {
   Builder& b = op.builder();
   Value* x = stashed_input(op);
   op.require_rank(x, 2, kMaxRank);
-  const int64_t groups = op.required<int64_t>("num_groups");
-  if (groups < 1) OpContext::invalid(fmt::format("num_groups is {}", groups));
+  const int64_t groups = count_attribute(op, "num_groups");
   const Dim channels = x->shape[1];
-  b.require(equal(floor_mod(channels, groups), 0),
-            message(channels, " channels do not divide into ", groups, " groups"),
-            "give a multiple of num_groups");
-  const Dim width = floor_div(channels, groups);
+  const Dim width = divide_evenly(b, channels, groups, "channels");
   const auto parameter = [&](size_t position) {
     if (op.opset() >= 21) return channel_parameter(op, position, x);
     Value* per_group = with_shape(b, op.input(position), {groups}, "a parameter");
@@ -227,8 +223,7 @@ void lower_lrn(OpContext& op) {
   Builder& b = op.builder();
   Value* x = stashed_input(op);
   op.require_rank(x, 2, kMaxRank);
-  const int64_t size = op.required<int64_t>("size");
-  if (size < 1 || size > kMaxOpenExtent) OpContext::invalid(fmt::format("size is {}", size));
+  const int64_t size = count_attribute(op, "size");
   Value* sums = b.reduce(Op::kAdd, x->shape, {size}, [&](Index at, const Index& over) {
     at[1] = at[1] + over[0] - (size - 1) / 2;
     const Dim inside = both(less_equal(0, at[1]), less(at[1], x->shape[1]));

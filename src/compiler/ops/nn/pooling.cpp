@@ -154,14 +154,8 @@ void lower_max_unpool(OpContext& op) {
   Builder& b = op.builder();
   Value* x = op.input(0);
   Value* positions = with_shape(b, op.input(1), x->shape, "the tensor of indices");
-  Shape shape = unpooled_shape(op, x);
-  if (op.has_input(2)) {
-    shape = op.dims(2);
-    if (shape.size() != x->rank()) OpContext::invalid("output_shape and the input differ in rank");
-    for (Dim& extent : shape) {
-      extent = b.extent(extent, message("output_shape holds ", extent), "give valid extents");
-    }
-  }
+  const Shape shape = op.has_input(2) ? extents_input(op, 2) : unpooled_shape(op, x);
+  if (shape.size() != x->rank()) OpContext::invalid("output_shape and the input differ in rank");
   const Dim size = product(shape);
   b.require(either(less(0, size), equal(product(x->shape), 0)),
             message("the output ", shape, " has no room for the input"), "give a larger shape");
