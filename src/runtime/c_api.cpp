@@ -117,7 +117,7 @@ Bytes aligned_copy(const void* data, size_t size) {
 template <class Object, class Make>
 om2_status hand_over(Object** place, std::string_view name, const Make& make) {
   return status_after([&] {
-    require(place, name);
+    require(static_cast<const void*>(place), name);
     *place = nullptr;
     *place = make().release();
   });

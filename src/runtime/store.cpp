@@ -9,7 +9,7 @@ constinit std::mutex mutex;
 
 void unlock() { mutex.unlock(); }
 
-[[maybe_unused]] const int fork_handler = pthread_atfork([] { mutex.lock(); }, unlock, unlock);
+[[maybe_unused]] const int kForkHandler = pthread_atfork([] { mutex.lock(); }, unlock, unlock);
 
 }  // namespace
 

@@ -21,7 +21,7 @@ constexpr uint32_t kClaimDivisor = 3;
 std::atomic<ThreadPool*> global_pool = nullptr;
 
 // The child of a fork has none of the pool's threads.
-[[maybe_unused]] const int fork_handler =
+[[maybe_unused]] const int kForkHandler =
     pthread_atfork(nullptr, nullptr, [] { global_pool = nullptr; });
 
 int64_t divide_up(int64_t positive, int64_t divisor) { return (positive - 1) / divisor + 1; }

@@ -110,6 +110,7 @@ TEST(Archive, IsDeterministicAndAValidZip) {
   const ScratchFile second;
   EXPECT_TRUE(write_sample(first.path(), {9, 3 << 20}) ==
               write_sample(second.path(), {9, 3 << 20}));
+  // NOLINTNEXTLINE(bugprone-command-processor): the test made the path itself.
   EXPECT_EQ(std::system(("unzip -tqq '" + first.path() + "'").c_str()), 0);
 }
 
