@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
-
 #include "compiler/lower/tensor.h"
+#include "compiler/ops/operands.h"
 
 namespace om2 {
 namespace {
@@ -52,12 +51,6 @@ Value* aligned_at(Builder& b, Value* x, const Value* target, size_t axis) {
   return reshape(b, x, join(x->shape, Shape(target->rank() - axis - x->rank(), 1)));
 }
 
-Expr round_into(const Expr& x, ElementType type) {
-  if (!is_integer(type)) return cast(x, type);
-  const double end = std::ldexp(1.0, bits_of(type) - (is_signed(type) ? 1 : 0));
-  return cast(min(max(apply(Op::kRound, {x}), is_signed(type) ? -end : 0), end - 1), type);
-}
-
 Value* scale_and_shift(Builder& b, Value* x, Value* scale, Value* bias) {
   return combine_into(b, Op::kAdd, combine_into(b, Op::kMul, x, scale), bias);
 }
@@ -100,6 +93,10 @@ Shape extents_input(const OpContext& op, size_t position) {
   return extents;
 }
 
+bool is_given(const OpContext& op, size_t position) {
+  return op.has_input(position) && product(op.input(position)->shape) != 0;
+}
+
 Shape kernel_extents(const OpContext& op, const Value* weights) {
   op.require_rank(weights, 3, kMaxRank);
   Shape extents = part(weights->shape, 2);
@@ -115,10 +112,7 @@ Shape kernel_extents(const OpContext& op, const Value* weights) {
 }
 
 Value* convolve(Builder& b, Value* x, Value* weights, int64_t groups, const Window& window) {
-  if (x->type != weights->type) {
-    OpContext::invalid(fmt::format("the input is {} and the weights are {}", name_of(x->type),
-                                   name_of(weights->type)));
-  }
+  require_same_type(x, weights);
   divide_evenly(b, weights->shape[0], groups, "output channels");
   const Shape input = join({x->shape[0], weights->shape[1] * groups}, part(x->shape, 2));
   x = widen(b, with_shape(b, x, input, "the input"));

@@ -14,9 +14,6 @@ Value* with_shape(Builder& b, Value* x, const Shape& shape, std::string_view wha
 /// A tensor that lines up with `target` from `axis` on, in a form that broadcasts against it.
 Value* aligned_at(Builder& b, Value* x, const Value* target, size_t axis);
 
-/// The value of `type` that is nearest to the float x: integers round to even, and saturate.
-Expr round_into(const Expr& x, ElementType type);
-
 /// x times `scale` plus `bias`, in x's type. Either may be null; both broadcast to x.
 Value* scale_and_shift(Builder& b, Value* x, Value* scale, Value* bias);
 
@@ -33,7 +30,10 @@ int64_t count_attribute(const OpContext& op, std::string_view name,
 Dim divide_evenly(Builder& b, const Dim& whole, const Dim& parts, std::string_view what);
 /// The elements of an input that holds extents.
 Shape extents_input(const OpContext& op, size_t position);
+/// Whether an input is there and has elements: an empty one may stand for one that is left out.
+bool is_given(const OpContext& op, size_t position);
 
+constexpr std::string_view kConvAttributes = "auto_pad dilations group kernel_shape pads strides";
 /// The spatial extents of the weights, which the attribute kernel_shape may repeat.
 Shape kernel_extents(const OpContext& op, const Value* weights);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "compiler/ops/operands.h"
+
 namespace om2 {
 namespace {
 
@@ -32,12 +34,11 @@ void count_windows(Builder& b, Slide& slide, bool round_up) {
 }  // namespace
 
 AutoPad auto_pad_of(const OpContext& op) {
-  const std::string mode = op.text("auto_pad", "NOTSET");
-  if (mode == "NOTSET" || mode.empty()) return AutoPad::kExplicit;
+  const std::string mode =
+      choice(op, "auto_pad", "NOTSET", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
   if (mode == "VALID") return AutoPad::kValid;
   if (mode == "SAME_UPPER") return AutoPad::kSameUpper;
-  if (mode == "SAME_LOWER") return AutoPad::kSameLower;
-  OpContext::invalid(fmt::format("auto_pad '{}' is unknown", mode));
+  return mode == "SAME_LOWER" ? AutoPad::kSameLower : AutoPad::kExplicit;
 }
 
 std::vector<int64_t> per_axis(const OpContext& op, std::string_view name, size_t count,

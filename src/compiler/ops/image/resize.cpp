@@ -7,6 +7,8 @@
 #include "compiler/lower/tensor.h"
 #include "compiler/ops/interpolation.h"
 #include "compiler/ops/layers.h"
+#include "compiler/ops/operands.h"
+#include "compiler/ops/rounding.h"
 
 namespace om2 {
 namespace {
@@ -70,11 +72,9 @@ Stretch stretch_by(Builder& b, size_t axis, const Dim& from, const Expr& scale) 
 
 /// Gives all axes the smallest or the largest of their scales.
 void keep_aspect_ratio(const OpContext& op, std::vector<Stretch>& stretches) {
-  const std::string policy = op.text("keep_aspect_ratio_policy", "stretch");
+  const std::string policy =
+      choice(op, "keep_aspect_ratio_policy", "stretch", {"stretch", "not_larger", "not_smaller"});
   if (policy == "stretch") return;
-  if (policy != "not_larger" && policy != "not_smaller") {
-    OpContext::invalid(fmt::format("keep_aspect_ratio_policy '{}' is unknown", policy));
-  }
   Expr common;
   for (const Stretch& stretch : stretches) {
     const Expr scale = stretch.scale.top / stretch.scale.bottom;
@@ -88,11 +88,6 @@ void keep_aspect_ratio(const OpContext& op, std::vector<Stretch>& stretches) {
 }
 
 bool is_legacy(const OpContext& op) { return op.node().type == "Upsample" || op.opset() < 11; }
-
-/// An empty tensor stands for an input that is left out.
-bool is_given(const OpContext& op, size_t position) {
-  return op.has_input(position) && product(op.input(position)->shape) != 0;
-}
 
 std::vector<Expr> vector_input(const OpContext& op, size_t position, size_t count,
                                std::string_view what) {
@@ -119,9 +114,8 @@ std::vector<Expr> scales_of(const OpContext& op, size_t count) {
 
 std::vector<Stretch> stretches_of(const OpContext& op, const Value* x) {
   Builder& b = op.builder();
-  std::vector<int64_t> all(x->rank());
-  std::iota(all.begin(), all.end(), 0);
-  const std::vector<size_t> axes = op.axes(op.integers("axes", all), x->rank());
+  const std::vector<size_t> axes =
+      op.has("axes") ? op.axes(op.integers("axes", {}), x->rank()) : first_axes(x->rank());
   std::vector<Stretch> stretches;
   if (!is_given(op, 3)) {
     const std::vector<Expr> scales = scales_of(op, axes.size());
@@ -144,8 +138,11 @@ class Resizer {
   explicit Resizer(const OpContext& op)
       : op_(op),
         b_(op.builder()),
-        transform_(op.text("coordinate_transformation_mode",
-                           is_legacy(op) ? "asymmetric" : "half_pixel")) {}
+        mode_(choice(op, "mode", "nearest", {"nearest", "linear", "bilinear", "cubic"})),
+        transform_(choice(
+            op, "coordinate_transformation_mode", is_legacy(op) ? "asymmetric" : "half_pixel",
+            {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+             "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})) {}
 
   Value* resize(Value* x) const {
     std::vector<Stretch> stretches = stretches_of(op_, x);
@@ -155,7 +152,7 @@ class Resizer {
     for (const Stretch& stretch : stretches) shape[stretch.axis] = stretch.to;
     require_samples(b_, x, 0, shape);
     if (product(shape) == 0) return filled(b_, shape, literal(x->type, 0));
-    const bool nearest = op_.text("mode", "nearest") == "nearest";
+    const bool nearest = mode_ == "nearest";
     return extrapolate(nearest ? pick(x, shape, stretches) : blend(x, stretches), stretches);
   }
 
@@ -202,9 +199,6 @@ class Resizer {
           real(2 * at + 1 - stretch.to) * stretch.scale.bottom / stretch.scale.top;
       return (real(stretch.from - 1) + from_centre) / 2;
     }
-    if (!stretch.crop_start) {
-      OpContext::invalid(fmt::format("coordinate_transformation_mode '{}' is unknown", transform_));
-    }
     const Expr last = real(stretch.from - 1);
     const Expr length = stretch.crop_end - stretch.crop_start;
     const Expr offset = select(truth(less(1, stretch.to)),
@@ -220,10 +214,10 @@ class Resizer {
 
   Rounding rounding(const Stretch& stretch) const {
     if (is_legacy(op_)) return {less(stretch.scale.top, stretch.scale.bottom), false};
-    const std::string mode = op_.text("nearest_mode", "round_prefer_floor");
-    if (mode == "floor" || mode == "round_prefer_ceil") return {truth(0), mode != "floor"};
-    if (mode == "ceil" || mode == "round_prefer_floor") return {truth(1), mode != "ceil"};
-    OpContext::invalid(fmt::format("nearest_mode '{}' is unknown", mode));
+    const std::string mode = choice(op_, "nearest_mode", "round_prefer_floor",
+                                    {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+    return {truth(mode == "ceil" || mode == "round_prefer_floor" ? 1 : 0),
+            mode.starts_with("round")};
   }
 
   std::optional<Dim> exact_nearest(const Stretch& stretch, const Dim& at) const {
@@ -269,11 +263,7 @@ class Resizer {
   }
 
   Filter filter(const Stretch& stretch) const {
-    const std::string mode = op_.text("mode", "nearest");
-    if (mode != "linear" && mode != "bilinear" && mode != "cubic") {
-      OpContext::invalid(fmt::format("mode '{}' is unknown", mode));
-    }
-    Filter filter{mode == "cubic" ? Filter::Kind::kCubic : Filter::Kind::kLinear,
+    Filter filter{mode_ == "cubic" ? Filter::Kind::kCubic : Filter::Kind::kLinear,
                   op_.flag("exclude_outside") ? Filter::Border::kZero : Filter::Border::kClamp,
                   op_.number("cubic_coeff_a", -0.75F)};
     if (!op_.flag("antialias")) return filter;
@@ -306,8 +296,7 @@ class Resizer {
     for (size_t i = stretches.size(); i-- > 0;) {
       const size_t axis = stretches[i].axis;
       const Samples samples = samples_of(stretches[i], y->type);
-      Shape shape = y->shape;
-      shape[axis] = stretches[i].to;
+      const Shape shape = with(y->shape, axis, stretches[i].to);
       y = b_.reduce(Op::kAdd, shape, {samples.taps()}, [&](const Index& at, const Index& tap) {
         return weighted_element(y, at, axis, {samples}, {at[axis]}, tap);
       });
@@ -330,6 +319,7 @@ class Resizer {
 
   const OpContext& op_;
   Builder& b_;
+  std::string mode_;
   std::string transform_;
 };
 

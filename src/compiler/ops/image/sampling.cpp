@@ -1,9 +1,8 @@
-#include <fmt/core.h>
-
 #include "compiler/lower/operator.h"
 #include "compiler/lower/tensor.h"
 #include "compiler/ops/interpolation.h"
 #include "compiler/ops/layers.h"
+#include "compiler/ops/operands.h"
 
 namespace om2 {
 namespace {
@@ -15,20 +14,15 @@ Shape taps_of(const std::vector<Samples>& axes) {
 }
 
 Filter grid_filter(const OpContext& op) {
-  const std::string mode = op.text("mode", "linear");
-  Filter::Kind kind = Filter::Kind::kLinear;
-  if (mode == "nearest") {
-    kind = Filter::Kind::kNearest;
-  } else if (mode == "cubic" || mode == "bicubic") {
-    kind = Filter::Kind::kCubic;
-  } else if (mode != "linear" && mode != "bilinear") {
-    OpContext::invalid(fmt::format("mode '{}' is unknown", mode));
-  }
-  const std::string padding = op.text("padding_mode", "zeros");
+  const std::string mode =
+      choice(op, "mode", "linear", {"linear", "nearest", "cubic", "bilinear", "bicubic"});
+  const Filter::Kind kind = mode == "nearest"         ? Filter::Kind::kNearest
+                            : mode.ends_with("cubic") ? Filter::Kind::kCubic
+                                                      : Filter::Kind::kLinear;
+  const std::string padding =
+      choice(op, "padding_mode", "zeros", {"zeros", "border", "reflection"});
   if (padding == "zeros") return {kind, Filter::Border::kZero};
   if (padding == "border") return {kind, Filter::Border::kClamp};
-  if (padding != "reflection")
-    OpContext::invalid(fmt::format("padding_mode '{}' is unknown", padding));
   return {kind, op.flag("align_corners") ? Filter::Border::kReflect : Filter::Border::kMirror};
 }
 

@@ -4,33 +4,10 @@
 #include "compiler/lower/operator.h"
 #include "compiler/lower/tensor.h"
 #include "compiler/ops/operands.h"
+#include "compiler/ops/rounding.h"
 
 namespace om2 {
 namespace {
-
-/// The largest number of the types to which `saturate` applies.
-std::optional<double> largest_float8(ElementType type) {
-  switch (type) {
-    case ElementType::kF8E4M3FN:
-      return 448;
-    case ElementType::kF8E4M3FNUZ:
-      return 240;
-    case ElementType::kF8E5M2:
-    case ElementType::kF8E5M2FNUZ:
-      return 57344;
-    default:
-      return std::nullopt;
-  }
-}
-
-Expr saturate_float8(const OpContext& op, const Expr& x, ElementType type, double largest) {
-  const Expr wide = is_float(x.type()) ? widen(x) : cast(x, ElementType::kF32);
-  const Expr clamped = min(max(wide, -largest), largest);
-  const bool infinity_is_nan =
-      op.opset() < 24 && (type == ElementType::kF8E4M3FNUZ || type == ElementType::kF8E5M2FNUZ);
-  if (!infinity_is_nan) return cast(clamped, type);
-  return cast(select(equal(apply(Op::kAbs, {wide}), HUGE_VAL), wide, clamped), type);
-}
 
 /// To float8_e8m0, which holds powers of two. Rounding adds to the fraction, then drops it.
 Expr to_power_of_two(const OpContext& op, const Expr& x) {
@@ -55,12 +32,11 @@ void convert(const OpContext& op, ElementType type) {
   }
   Builder& b = op.builder();
   Value* x = op.input(0);
-  const std::optional<double> largest = largest_float8(type);
   if (type == ElementType::kF8E8M0) {
     op.set_output(unary(b, x, [&](const Expr& element) { return to_power_of_two(op, element); }));
-  } else if (largest && op.flag("saturate", true)) {
-    op.set_output(unary(
-        b, x, [&](const Expr& element) { return saturate_float8(op, element, type, *largest); }));
+  } else if (is_float(type) && bits_of(type) == 8) {
+    op.set_output(
+        unary(b, x, [&](const Expr& element) { return cast_saturating(op, element, type); }));
   } else {
     op.set_output(cast(b, x, type));
   }

@@ -136,7 +136,7 @@ void lower_conv_transpose(OpContext& op) {
 }
 
 constexpr OpDef kOperators[] = {
-    {"Conv", lower_conv, 3, "auto_pad dilations group kernel_shape pads strides"},
+    {"Conv", lower_conv, 3, kConvAttributes},
     {"ConvTranspose", lower_conv_transpose, 3,
      "auto_pad dilations group kernel_shape output_padding output_shape pads strides"},
 };

@@ -1,8 +1,7 @@
-#include <fmt/core.h>
-
 #include "compiler/lower/operator.h"
 #include "compiler/lower/tensor.h"
 #include "compiler/ops/layers.h"
+#include "compiler/ops/operands.h"
 
 namespace om2 {
 namespace {
@@ -32,10 +31,7 @@ void lower_causal_conv_with_state(OpContext& op) {
                  ? x
                  : convolve(b, signal, with_shape(b, weights, {channels, 1, taps}, "the weight"),
                             channels, {slide});
-  const std::string activation = op.text("activation", "none");
-  if (activation != "none" && activation != "silu" && activation != "swish") {
-    OpContext::invalid(fmt::format("activation '{}' is unknown", activation));
-  }
+  const std::string activation = choice(op, "activation", "none", {"none", "silu", "swish"});
   op.set_output(unary(b, add_channel_bias(b, y, op.optional_input(2)), [&](const Expr& z) {
     return cast(activation == "none" ? z : z * apply(Op::kSigmoid, {z}), x->type);
   }));

@@ -1,10 +1,7 @@
-#include <fmt/core.h>
-
-#include <numeric>
-
 #include "compiler/lower/operator.h"
 #include "compiler/lower/tensor.h"
 #include "compiler/ops/layers.h"
+#include "compiler/ops/operands.h"
 
 namespace om2 {
 namespace {
@@ -39,13 +36,11 @@ Value* likelihood_loss(const OpContext& op, Value* x) {
     return -load_at(x, std::move(source)) * load(weights, at);
   });
 
-  const std::string reduction = op.text("reduction", "mean");
+  const std::string reduction = choice(op, "reduction", "mean", {"none", "sum", "mean"});
   if (reduction == "none") return losses;
-  std::vector<size_t> axes(shape.size());
-  std::iota(axes.begin(), axes.end(), 0);
+  const std::vector<size_t> axes = first_axes(shape.size());
   Value* sum = reduce(b, Op::kAdd, losses, axes, false);
   if (reduction == "sum") return sum;
-  if (reduction != "mean") OpContext::invalid(fmt::format("reduction '{}' is unknown", reduction));
   return elementwise(b, Op::kDiv, sum, reduce(b, Op::kAdd, weights, axes, false));
 }
 
