@@ -99,6 +99,8 @@ struct LibraryCall {
   std::string function;
   std::vector<ElementType> types;
   std::vector<Dim> scalars;
+  bool repeatable =
+      true;  // Otherwise its results differ from call to call: never fold or hoist it.
 };
 
 /// Fails the run unless the condition holds.

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/lower/tensor.h"
+
 namespace om2 {
 namespace {
 
@@ -69,6 +71,19 @@ Shape as_extents(Builder& b, const std::vector<Dim>& dims) {
         b.extent(dim, message(dims, " holds a negative size"), "check the inputs that give it"));
   }
   return shape;
+}
+
+void along_softmax_axis(const OpContext& op,
+                        const std::function<Value*(Value*, size_t)>& function) {
+  Builder& b = op.builder();
+  Value* x = op.input(0);
+  op.require_float(x);
+  const size_t axis = op.axis(op.integer("axis", op.opset() < 13 ? 1 : -1), x->rank());
+  Value* rows = x;
+  if (op.opset() < 13) {
+    rows = reshape(b, x, join(part(x->shape, 0, axis), {product(part(x->shape, axis))}));
+  }
+  op.set_output(reshape(b, cast(b, function(rows, axis), x->type), x->shape));
 }
 
 bool assume_if_usual(Builder& b, const Dim& condition) {

@@ -31,6 +31,10 @@ int64_t only_integer(const OpContext& op, size_t input);
 /// The same dims, none of which may be negative.
 Shape as_extents(Builder& b, const std::vector<Dim>& dims);
 
+/// Sets the output of Softmax or its kin from `function`, which works along one axis. Before opset
+/// 13 that is all axes from `axis` on, taken as one.
+void along_softmax_axis(const OpContext& op, const std::function<Value*(Value*, size_t)>& function);
+
 /// Builder::assume, for a condition that may as well be false for all usual shapes.
 bool assume_if_usual(Builder& b, const Dim& condition);
 

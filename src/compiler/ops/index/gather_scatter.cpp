@@ -150,27 +150,67 @@ void lower_gather_selection(OpContext& op) {
       picked.shape, [&](const Index& at) { return load_at(op.input(0), picked.position(at)); }));
 }
 
-std::optional<Op> scatter_reduction(const OpContext& op) {
-  const std::string name = choice(op, "reduction", "none", {"none", "add", "mul", "max", "min"});
-  if (name == "none") return std::nullopt;
-  const bool logical = op.input(0)->type == ElementType::kBool;
-  if (name == "add") return logical ? Op::kMax : Op::kAdd;
-  if (name == "mul") return logical ? Op::kMin : Op::kMul;
-  return name == "max" ? Op::kMax : Op::kMin;
+Value* scatter_with(Builder& b, Op combine, Value* x, const Selection& picked,
+                    const Builder::Element& update) {
+  return b.scatter(x, picked.shape, picked.position, [&](const Index& at, const Expr& old) {
+    return apply(combine, {old, update(at)});
+  });
+}
+
+/// Integers are divided before they are summed, so that nothing overflows, and round down.
+Value* scatter_mean(Builder& b, Value* x, const Selection& picked, Value* updates) {
+  const ElementType type = is_float(x->type)    ? ElementType::kF64
+                           : is_signed(x->type) ? ElementType::kI64
+                                                : ElementType::kU64;
+  const Expr one = literal(type, 1);
+  Value* counts = scatter_with(b, Op::kAdd, filled(b, x->shape, one), picked,
+                               [&](const Index&) { return one; });
+  const auto sum_of = [&](const std::function<Expr(const Expr&, const Expr&)>& share) {
+    Value* own = b.map(x->shape, [&](const Index& at) {
+      return share(cast(load(x, at), type), load(counts, at));
+    });
+    return scatter_with(b, Op::kAdd, own, picked, [&](const Index& at) {
+      return share(cast(load(updates, at), type), load_at(counts, picked.position(at)));
+    });
+  };
+  Value* quotients = sum_of([](const Expr& term, const Expr& count) { return term / count; });
+  if (is_float(type)) return cast(b, quotients, x->type);
+  Value* remainders = sum_of([](const Expr& term, const Expr& count) {
+    return apply(Op::kRem, {term, count});
+  });
+  return b.map(x->shape, [&](const Index& at) {
+    const Expr rest = load(remainders, at);
+    const Expr count = load(counts, at);
+    const Expr lowered = select(less(rest, 0), rest - count + 1, rest);
+    return cast(load(quotients, at) + lowered / count, x->type);
+  });
+}
+
+Op scatter_operation(std::string_view reduction, ElementType type) {
+  if (reduction == "add") return type == ElementType::kBool ? Op::kMax : Op::kAdd;
+  if (reduction == "mul") return type == ElementType::kBool ? Op::kMin : Op::kMul;
+  return reduction == "max" ? Op::kMax : Op::kMin;
 }
 
 template <Selection (*kSelect)(const OpContext&)>
 void lower_scatter_selection(OpContext& op) {
   Builder& b = op.builder();
   const Selection picked = kSelect(op);
+  Value* x = op.input(0);
   Value* updates = op.input(2);
-  require_same_type(op.input(0), updates);
+  require_same_type(x, updates);
   require_same_shape(b, picked.shape, updates->shape, "what the indices pick and the updates");
-  const std::optional<Op> reduction = scatter_reduction(op);
-  op.set_output(
-      b.scatter(op.input(0), picked.shape, picked.position, [&](const Index& at, const Expr& old) {
-        return reduction ? apply(*reduction, {old, load(updates, at)}) : load(updates, at);
-      }));
+  const std::string reduction =
+      choice(op, "reduction", "none", {"none", "add", "mul", "max", "min", "mean"});
+  if (reduction == "none") {
+    op.set_output(b.scatter(x, picked.shape, picked.position,
+                            [&](const Index& at, const Expr&) { return load(updates, at); }));
+  } else if (reduction == "mean") {
+    op.set_output(scatter_mean(b, x, picked, updates));
+  } else {
+    op.set_output(scatter_with(b, scatter_operation(reduction, x->type), x, picked,
+                               [&](const Index& at) { return load(updates, at); }));
+  }
 }
 
 /// The entry for each member of a batch, from a vector of integers.

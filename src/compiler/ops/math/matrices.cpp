@@ -40,7 +40,25 @@ void lower_gemm(OpContext& op) {
   op.set_output(cast(b, y, left->type));
 }
 
+void lower_det(OpContext& op) {
+  Builder& b = op.builder();
+  Value* x = op.input(0);
+  op.require_float(x);
+  op.require_rank(x, 2, kMaxRank);
+  const Dim size = b.require_equal(x->shape[x->rank() - 2], x->shape.back(),
+                                   message("the matrices of ", x->shape, " are not square"),
+                                   "check the shapes of the inputs");
+  Value* y = b.graph().new_value(x->type, part(x->shape, 0, x->rank() - 2));
+  b.call({.header = "library/determinant.h",
+          .function = "determinants",
+          .types = {x->type},
+          .scalars = {product(y->shape), size}},
+         {x}, {y});
+  op.set_output(y);
+}
+
 constexpr OpDef kOperators[] = {
+    {"Det", lower_det, 1},
     {"Gemm", lower_gemm, 3, "alpha beta broadcast transA transB"},
     {"MatMul", lower_matmul, 2},
 };

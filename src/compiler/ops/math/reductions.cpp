@@ -1,9 +1,10 @@
-// The Reduce operators, and Softmax with its kin.
+// Operators that combine the elements along axes: reductions, running totals and Softmax.
 #include <cmath>
 
 #include "compiler/lower/operator.h"
 #include "compiler/lower/tensor.h"
 #include "compiler/ops/operands.h"
+#include "compiler/ops/running.h"
 
 namespace om2 {
 namespace {
@@ -83,20 +84,6 @@ void lower_reduction(OpContext& op) {
   op.set_output(cast(b, kFormula(b, Reduction(op), widen(b, x)), x->type));
 }
 
-/// Before opset 13, the Softmax family takes all axes from `axis` on as one.
-void along_softmax_axis(const OpContext& op,
-                        const std::function<Value*(Value*, size_t)>& function) {
-  Builder& b = op.builder();
-  Value* x = op.input(0);
-  op.require_float(x);
-  const size_t axis = op.axis(op.integer("axis", op.opset() < 13 ? 1 : -1), x->rank());
-  Value* rows = x;
-  if (op.opset() < 13) {
-    rows = reshape(b, x, join(part(x->shape, 0, axis), {product(part(x->shape, axis))}));
-  }
-  op.set_output(reshape(b, cast(b, function(rows, axis), x->type), x->shape));
-}
-
 template <Normalise::Kind kKind>
 void lower_softmax(OpContext& op) {
   along_softmax_axis(op, [&](Value* x, size_t axis) {
@@ -104,9 +91,27 @@ void lower_softmax(OpContext& op) {
   });
 }
 
+void accumulate(const OpContext& op, const std::string& function, int64_t axis) {
+  Value* x = op.input(0);
+  const Running how{function, op.axis(axis, x->rank()), op.flag("exclusive"), op.flag("reverse")};
+  op.set_output(running_total(op.builder(), x, how));
+}
+
+void lower_cum_sum(OpContext& op) { accumulate(op, "running_sum", only_integer(op, 1)); }
+
+void lower_cum_prod(OpContext& op) { accumulate(op, "running_product", only_integer(op, 1)); }
+
+void lower_log_cum_sum_exp(OpContext& op) {
+  op.require_float(op.input(0));
+  accumulate(op, "running_log_sum_exp", op.integer("axis", 0));
+}
+
 constexpr std::string_view kReduceAttributes = "axes keepdims noop_with_empty_axes";
 
 constexpr OpDef kOperators[] = {
+    {"CumProd", lower_cum_prod, 2, "exclusive reverse"},
+    {"CumSum", lower_cum_sum, 2, "exclusive reverse"},
+    {"LogCumSumExp", lower_log_cum_sum_exp, 1, "axis"},
     {"LogSoftmax", lower_softmax<Normalise::Kind::kLogSoftmax>, 1, "axis"},
     {"ReduceL1", lower_reduction<l1_norm>, 2, kReduceAttributes},
     {"ReduceL2", lower_reduction<l2_norm>, 2, kReduceAttributes},
