@@ -50,17 +50,10 @@ void lower_bit_shift(OpContext& op) {
   }
 }
 
-/// Applies `divide`, and fails the run on an integer division by zero. In shape arithmetic that is
-/// left to a guard, so that the result stays symbolic.
+/// Applies `divide`, and fails the run on an integer division by zero.
 void combine_by_division(const OpContext& op, Expr (*divide)(const Expr&, const Expr&)) {
   combine(op, [&](const Expr& x, const Expr& y) {
     if (is_float(y.type())) return divide(x, y);
-    const std::optional<Dim> divisor = y.as_dim();
-    if (x.as_dim() && divisor && (divisor->uses() & kUsesIndex) == 0) {
-      op.builder().require(negate(equal(*divisor, 0)), message("an integer is divided by zero"),
-                           "check the shapes of the inputs");
-      return divide(x, y);
-    }
     return check(!equal(y, 0), divide(x, y), Failure::kDivisionByZero);
   });
 }
@@ -89,27 +82,13 @@ void lower_mod(OpContext& op) {
   combine_by_division(op, op.flag("fmod") ? truncated_remainder : floored_remainder);
 }
 
-/// The powers that models use, without a call of pow.
-std::optional<Expr> simple_power(const Expr& x, double exponent) {
-  if (exponent == 1) return x;
-  if (exponent == 2) return x * x;
-  if (exponent == 3) return x * x * x;
-  if (exponent == 4) return (x * x) * (x * x);
-  if (!is_float(x.type())) return std::nullopt;
-  if (exponent == -1) return 1 / x;
-  if (std::abs(exponent) != 0.5) return std::nullopt;
-  // Unlike sqrt, pow drops the signs of zero and infinity.
-  const Expr root = select(equal(x, -HUGE_VAL), literal(x.type(), HUGE_VAL),
-                           apply(Op::kAbs, {apply(Op::kSqrt, {x})}));
-  return exponent > 0 ? root : 1 / root;
-}
-
 /// A type that holds both operands of Pow.
 ElementType power_type(const Expr& base, const Expr& exponent) {
-  if (!is_float(base.type())) {
-    return is_float(exponent.type()) ? ElementType::kF64 : ElementType::kI64;
-  }
   const std::optional<double> known = exponent.as_number();
+  if (!is_float(base.type())) {
+    const bool whole = !is_float(exponent.type()) || (known && *known == std::trunc(*known));
+    return whole ? ElementType::kI64 : ElementType::kF64;
+  }
   const bool fits_float32 = arithmetic_type(exponent.type()) == ElementType::kF32 ||
                             bits_of(exponent.type()) <= 16 ||
                             (known && static_cast<float>(*known) == *known);
@@ -118,10 +97,6 @@ ElementType power_type(const Expr& base, const Expr& exponent) {
 
 void lower_pow(OpContext& op) {
   combine(op, [](const Expr& base, const Expr& exponent) {
-    const std::optional<double> known = exponent.as_number();
-    if (const auto power = known ? simple_power(widen(base), *known) : std::nullopt) {
-      return cast(*power, base.type());
-    }
     const ElementType type = power_type(base, exponent);
     return cast(apply(Op::kPow, {cast(base, type), cast(exponent, type)}), base.type());
   });
