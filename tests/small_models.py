@@ -1,4 +1,4 @@
-"""Small ONNX models, and ways to spoil models and archives, for the program's and Python's tests."""
+"""Small ONNX models, and ways to spoil models and archives."""
 
 import ctypes
 import zipfile

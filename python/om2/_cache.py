@@ -4,6 +4,8 @@ The folder holds archives and small notes. Whatever in it is missing, damaged or
 only time.
 """
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import hashlib

@@ -1,5 +1,7 @@
 """A model's inputs, outputs and metadata, as ONNX Runtime presents them."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 
