@@ -35,6 +35,7 @@ add_subdirectory(src/runtime)
 if(OM2_COMPILER)
   add_subdirectory(src/compiler/import)
   add_subdirectory(src/compiler/toolchain)
+  add_subdirectory(src/compiler)
 endif()
 
 if(TARGET om2_compiler)

@@ -14,6 +14,7 @@ using u32 = __UINT32_TYPE__;
 using u64 = __UINT64_TYPE__;
 
 #define OM2_INLINE [[gnu::always_inline]] inline
+#define OM2_INLINE_LAMBDA __attribute__((always_inline))
 
 // Tests set OM2_LANES, to try one target's tiles on another's CPU.
 #if defined(OM2_LANES)

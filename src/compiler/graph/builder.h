@@ -76,7 +76,8 @@ class Builder {
   /// is given to add_if or add_loop. `build` returns the results, and may throw.
   Block block(const std::function<std::vector<Value*>()>& build);
   /// The blocks' results agree in number, type and rank.
-  std::vector<Value*> add_if(const Dim& condition, Block then_block, Block else_block);
+  std::vector<Value*> add_if(const Dim& condition, Block then_block, Block else_block,
+                             std::vector<Value*> inputs = {});
   /// The body's parameters (from Graph::new_value) have the types of `inputs`. Each of their
   /// extents is either the same for input, parameter and result, or in `loop.bound_symbols`.
   /// Stacked results may have any extents, but the same in every pass.
@@ -90,14 +91,18 @@ class Builder {
     std::map<Fingerprint, Node*> nodes;
   };
 
-  Value* add(Node node, ElementType type, const Shape& shape);
-  Node* append(Node node, Scope& scope);
+  /// `key` tells the primitive's own attributes apart.
+  Value* add(Node node, Fingerprint key, ElementType type, const Shape& shape);
+  Node* append(Node node);
   Node* find(const Fingerprint& key) const;
-  std::optional<std::vector<Expr>> evaluate(const Shape& shape, const Element& element);
+  /// The tensor made of its elements, if it is small and they follow from shapes and constants.
+  Value* evaluate(ElementType type, const Shape& shape, const Element& element);
+  Expr checks_to_guards(const Expr& element);
+  bool may_assume(const Dim& condition) const;
 
   Graph& graph_;
   std::vector<Scope> scopes_;
-  std::map<Fingerprint, Value*> small_constants_;
+  std::map<Fingerprint, Value*> constants_;
   Assumptions* assumptions_ = nullptr;
   int origin_ = -1;
 };

@@ -32,6 +32,7 @@ enum class Op : uint8_t {
 std::string_view name_of(Op op);
 /// Takes tens of instructions, not one or two.
 constexpr bool is_costly(Op op) { return op >= Op::kPow; }
+constexpr bool is_comparison(Op op) { return op >= Op::kLess && op <= Op::kIsNan; }
 
 /// Why a kernel gives up; numbered as in program_abi.h.
 enum class Failure : uint8_t { kIndexOutOfRange = 1, kDivisionByZero = 2, kInvalidValue = 3 };
@@ -58,6 +59,7 @@ class Expr {
 
   /// An integer or bool that is known symbolically.
   std::optional<Dim> as_dim() const;
+  bool is_constant() const;
   /// A constant of any type.
   std::optional<double> as_number() const;
 
@@ -88,6 +90,8 @@ struct ExprNode {
 /// A constant, converted to `type` as a cast would.
 Expr literal(ElementType type, double value);
 Expr integer(ElementType type, int64_t value);
+/// The lowest or highest value of a type: an infinity, for floats.
+Expr extreme_value(ElementType type, bool highest);
 /// A bool from a Dim that is 0 or 1.
 Expr truth(const Dim& condition);
 /// Element number `position` of packed data.

@@ -15,23 +15,16 @@ namespace om2 {
 
 struct Node;
 
-/// A constant as a view of bytes that are stored elsewhere, mostly in the mapped ONNX file.
-struct ConstantData {
-  Bytes bytes;  // Need not be aligned.
-  int64_t offset = 0;
-  std::vector<int64_t> strides;  // In elements, as is the offset.
-};
-
 /// A tensor. How it lies in memory is decided by the plan.
 struct Value {
   int id = 0;
   ElementType type = ElementType::kF32;
   Shape shape;
   Node* producer = nullptr;  // Null for constants and the parameters of blocks.
-  std::optional<ConstantData> data;
+  /// Of a constant: dense, not always aligned, and mostly a view of the mapped ONNX file.
+  std::optional<Bytes> data;
   /// The elements of a small tensor, if they follow from shapes and constants alone.
   std::optional<std::vector<Expr>> elements;
-  bool fixed = false;  // The same in every run.
 
   size_t rank() const { return shape.size(); }
 };
@@ -53,6 +46,7 @@ struct Map {};
 struct Reduce {
   Op combine;  // kAdd, kMul, kMin or kMax.
   Shape extents;
+  Expr identity;  // The result when there is nothing to combine.
 };
 
 /// float32 [batch..., m, k] times [batch..., k, n], with equal batch axes. Epilogue.
@@ -85,11 +79,11 @@ struct Concat {
   size_t axis;
 };
 
-/// A copy of the input in which, for each i in `extents` in order, the element that `target` loads
-/// from the output becomes body(i). In the body, result() is what that element held before.
+/// A copy of the input in which, for each i in `extents` in order, the element at `target` becomes
+/// body(i). In the body, result() is what that element held before.
 struct Scatter {
   Shape extents;
-  Expr target;
+  std::vector<Expr> target;
 };
 
 /// Calls `function<types...>(call, inputs..., outputs..., scalars...)` from a header in kernels/.
@@ -116,7 +110,8 @@ struct Read {
 };
 
 /// Runs one of two blocks, whose results become the outputs. An extent in which they differ is a
-/// symbol that this node binds.
+/// symbol that this node binds. A block may have parameters: they are the inputs, with their shapes
+/// restated in a way that the condition makes true.
 struct If {
   Dim condition;
   std::vector<Dim> bound_symbols;
@@ -179,6 +174,8 @@ class Graph {
 };
 
 std::string_view kind_of(const Node& node);
+/// Also the function in kernels/normalise.h.
+std::string_view name_of(Normalise::Kind kind);
 
 /// The expressions that a node has.
 std::vector<Expr*> expressions_of(Node& node);
@@ -194,8 +191,5 @@ void merge_origins(Node& node, const Node& absorbed);
 void for_each_block(Block& block, const std::function<void(Block&)>& visit);
 /// Calls `visit` for every node, at any depth, in the order in which they run.
 void for_each_node(const Block& block, const std::function<void(Node&)>& visit);
-
-/// The element of a constant at a position.
-Expr element_at(const Value& constant, const std::vector<int64_t>& position);
 
 }  // namespace om2

@@ -13,6 +13,8 @@ namespace om2 {
 
 using OperatorLookup = const OpDef* (*)(std::string_view domain, std::string_view type);
 
+std::vector<const OnnxGraph*> subgraphs_of(const OnnxNode& node);
+
 /// Walks ONNX graphs, and keeps what each ONNX value has become.
 class Lowering {
  public:

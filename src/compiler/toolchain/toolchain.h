@@ -24,6 +24,7 @@ struct KernelSource {
   /// om2::kernels.
   std::string body;
   Effort effort = Effort::kLight;
+  std::string declarations;  // Stand before the function, in a namespace of its own.
 };
 
 struct Sources {

@@ -54,7 +54,7 @@ std::vector<ContentId> kernel_ids(const std::vector<KernelSource>& kernels, cons
     ContentId& headers = ids_of_includes[includes];
     if (headers.empty()) headers = id_of(headers_included_by(includes));
     const std::vector<std::string> own = flags_for(kernel.effort, target.name);
-    std::vector<std::string_view> parts = {kernel.body, headers};
+    std::vector<std::string_view> parts = {kernel.declarations, kernel.body, headers};
     parts.insert(parts.end(), own.begin(), own.end());
     parts.insert(parts.end(), common.begin(), common.end());
     ids.push_back(content_id_of_parts(parts));
@@ -94,9 +94,11 @@ std::string kernels_text(std::span<const NamedKernel> kernels) {
   std::string text = includes_for(kernels) + "\nnamespace om2::kernels {\n";
   for (const auto& [name, source] : kernels) {
     text += fmt::format(
-        "\nextern \"C\" [[gnu::visibility(\"default\")]]\n"
-        "void om2_kernel_{}(const om2_kernel_call* call) {{\n{}\n}}\n",
-        name, source->body);
+        "\nnamespace {{ namespace k{0:.16} {{\n{1}"
+        "OM2_INLINE void run(Call call) {{\n{2}}}\n}} }}\n"
+        "extern \"C\" [[gnu::visibility(\"default\")]]\n"
+        "void om2_kernel_{0}(Call call) {{ k{0:.16}::run(call); }}\n",
+        name, source->declarations, source->body);
   }
   return text + "\n}  // namespace om2::kernels\n";
 }

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "archive/model_info.h"
+#include "compiler/plan/plan.h"
+#include "compiler/toolchain/toolchain.h"
+
+namespace om2 {
+
+struct Program {
+  Sources sources;
+  DebugInfo debug;
+  bool shapes_depend_on_data = false;
+};
+
+/// Whether a program is stored and run many times, or run once while compiling.
+enum class Usage : uint8_t { kRepeated, kOnce };
+
+/// The C++ of the host program and of each distinct kernel.
+Program generate_code(const Graph& graph, const Plan& plan, Usage usage);
+
+}  // namespace om2

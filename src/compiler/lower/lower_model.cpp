@@ -1,0 +1,260 @@
+#include "compiler/lower/lower_model.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "compiler/lower/inputs.h"
+#include "compiler/lower/support.h"
+
+namespace om2 {
+namespace {
+
+/// How often the likely case is lowered again with the equalities that the last attempt found.
+constexpr int kMostAttempts = 4;
+
+/// What input symbols are taken to be, by their ids.
+class Bindings {
+ public:
+  Dim apply(const Dim& dim) const {
+    return DimSubstitution(kUsesInputSymbol, [&](const Atom& symbol) {
+      const auto found = values_.find(symbol.id);
+      return found == values_.end() ? std::nullopt : std::optional(found->second);
+    })(dim);
+  }
+
+  /// Makes the two equal by replacing a symbol, if one of them is a symbol.
+  bool unify(const Dim& first, const Dim& second) {
+    Dim symbol = apply(first);
+    Dim value = apply(second);
+    const auto id_of = [](const Dim& dim) {
+      const Atom* atom = dim.atom();
+      return atom != nullptr && atom->kind == Atom::Kind::kSymbol ? atom->id : -1;
+    };
+    if (id_of(symbol) < id_of(value)) std::swap(symbol, value);
+    if (id_of(symbol) < 0 || equal(symbol, value).is_constant()) return false;
+    Bindings one;
+    one.values_[id_of(symbol)] = 0;
+    if (one.apply(value) != value) return false;
+    one.values_[id_of(symbol)] = value;
+    for (auto& [id, known] : values_) known = one.apply(known);
+    values_.merge(one.values_);
+    conditions.push_back(equal(symbol, value));
+    return true;
+  }
+
+  std::vector<Dim> conditions;
+
+ private:
+  std::map<int, Dim> values_;
+};
+
+Dim all_of(std::vector<Dim> conditions) {
+  std::ranges::sort(conditions, {}, &Dim::fingerprint);
+  conditions.erase(std::unique(conditions.begin(), conditions.end()), conditions.end());
+  std::vector<Term> terms;
+  Dim missing = std::ssize(conditions);
+  for (const Dim& condition : conditions) {
+    terms.insert(terms.end(), condition.terms().begin(), condition.terms().end());
+    missing = missing - condition.constant();
+  }
+  return equal(Dim::sum(std::move(terms)), missing);
+}
+
+/// The model's code for the runs in which a condition holds.
+struct Variant {
+  Dim condition;
+  Block block;
+};
+
+class ModelLowering {
+ public:
+  ModelLowering(const OnnxModel& model, OperatorLookup lookup, const CompileOptions& options,
+                Graph& graph)
+      : model_(model),
+        options_(options),
+        graph_(graph),
+        builder_(graph),
+        lowering_(model, lookup, builder_) {}
+
+  ModelInfo run() {
+    info_ = {.inputs = describe_inputs(model_, options_),
+             .origin = model_.origin,
+             .properties = model_.properties};
+    for (const ValueInfo& input : info_.inputs) add_parameter(input);
+    std::vector<Variant> variants = lower_open_shapes();
+    describe_outputs(variants.front().block.results);
+    for (auto gear = options_.gears.rbegin(); gear != options_.gears.rend(); ++gear) {
+      variants.insert(variants.begin(), lower_gear(*gear));
+    }
+    Block all = choose_among(variants);
+    graph_.main.nodes = std::move(all.nodes);
+    graph_.main.results = std::move(all.results);
+    return info_;
+  }
+
+ private:
+  void add_parameter(const ValueInfo& input) {
+    if (input.kind != ValueKind::kTensor || input.optional) {
+      OpContext::unsupported(fmt::format("input '{}' is not a tensor", input.name), "pass tensors");
+    }
+    Shape shape;
+    for (const AxisInfo& axis : input.axes) {
+      shape.push_back(graph_.new_symbol({axis.min, axis.max}, kUsesInputSymbol));
+    }
+    graph_.main.parameters.push_back(graph_.new_value(input.type, shape));
+  }
+
+  Block lower_with(const Bindings& bindings, Assumptions* assumptions) {
+    std::vector<Value*> parameters;
+    for (Value* parameter : graph_.main.parameters) {
+      Shape shape;
+      for (const Dim& extent : parameter->shape) shape.push_back(bindings.apply(extent));
+      parameters.push_back(bindings.conditions.empty() ? parameter
+                                                       : graph_.new_value(parameter->type, shape));
+    }
+    builder_.set_assumptions(assumptions);
+    Block block = builder_.block([&] {
+      std::vector<Value*> inputs;
+      auto parameter = parameters.begin();
+      for (const OnnxGraph::Port& input : model_.graph.inputs) {
+        const auto fixed = options_.constants.find(model_.value_names[input.value]);
+        inputs.push_back(fixed != options_.constants.end() ? builder_.constant(fixed->second)
+                                                           : *parameter++);
+      }
+      return lowering_.lower(model_.graph, inputs);
+    });
+    builder_.set_assumptions(nullptr);
+    if (!bindings.conditions.empty()) block.parameters = parameters;
+    return block;
+  }
+
+  Variant lower_likely(Bindings bindings) {
+    for (int attempt = 1;; ++attempt) {
+      Assumptions assumptions;
+      Block block = lower_with(bindings, &assumptions);
+      const Dim condition = all_of(join(bindings.conditions, assumptions.conditions));
+      bool learned = false;
+      for (const auto& [a, b] : assumptions.equalities) learned |= bindings.unify(a, b);
+      if (!learned || attempt == kMostAttempts) return {condition, std::move(block)};
+    }
+  }
+
+  Variant lower_gear(const std::map<std::string, int64_t>& gear) {
+    Bindings bindings;
+    for (size_t position = 0; position < info_.inputs.size(); ++position) {
+      const std::vector<AxisInfo>& axes = info_.inputs[position].axes;
+      for (size_t axis = 0; axis < axes.size(); ++axis) {
+        const auto given = gear.find(axes[axis].name);
+        if (given == gear.end()) continue;
+        if (given->second < axes[axis].min || given->second > axes[axis].max) {
+          throw Error(Fault::kArgument,
+                      fmt::format("a gear has {}={}, outside that axis's range {}..{}",
+                                  given->first, given->second, axes[axis].min, axes[axis].max),
+                      "change the gear or the range");
+        }
+        bindings.unify(graph_.main.parameters[position]->shape[axis], given->second);
+      }
+    }
+    return lower_likely(bindings);
+  }
+
+  /// The likely case and then the general one, or whichever of them the model allows.
+  std::vector<Variant> lower_open_shapes() {
+    std::vector<Variant> variants;
+    try {
+      variants.push_back(lower_likely({}));
+      if (variants[0].condition == 1) return variants;
+    } catch (const Error& error) {
+      // An assumption may be to blame. If not, the general case meets the same error.
+      if (error.fault() == Fault::kInternal) throw;
+    }
+    try {
+      variants.push_back({1, lower_with({}, nullptr)});
+      if (!have_like_results(variants.front().block, variants.back().block)) {
+        variants.erase(variants.begin());
+      }
+    } catch (const Error& error) {
+      if (variants.empty() || error.fault() == Fault::kInternal) throw;
+      general_failure_ = error.cause();
+    }
+    return variants;
+  }
+
+  static bool have_like_results(const Block& a, const Block& b) {
+    return std::ranges::equal(a.results, b.results, [](const Value* x, const Value* y) {
+      return x->type == y->type && x->rank() == y->rank();
+    });
+  }
+
+  /// A block that runs the first of the variants whose condition holds.
+  Block choose_among(std::span<Variant> variants) {
+    Variant& first = variants.front();
+    if (first.condition == 1) return std::move(first.block);
+    return builder_.block([&] {
+      if (variants.size() == 1) {
+        builder_.require(first.condition,
+                         message("the shapes of the inputs are a case that was not compiled: ",
+                                 general_failure_),
+                         "compile the model for these shapes with --shape");
+      }
+      Block rest =
+          variants.size() == 1 ? placeholders_like(first.block) : choose_among(variants.subspan(1));
+      if (!have_like_results(first.block, rest)) {
+        throw Error(Fault::kArgument, "a gear changes the rank of an output", "leave the gear out");
+      }
+      return builder_.add_if(first.condition, std::move(first.block), std::move(rest),
+                             graph_.main.parameters);
+    });
+  }
+
+  /// For a branch that is never taken.
+  Block placeholders_like(const Block& block) {
+    return builder_.block([&] {
+      std::vector<Value*> results;
+      for (const Value* result : block.results) {
+        results.push_back(builder_.map(Shape(result->rank(), 0),
+                                       [&](const Index&) { return literal(result->type, 0); }));
+      }
+      return results;
+    });
+  }
+
+  void describe_outputs(const std::vector<Value*>& results) {
+    for (size_t position = 0; position < results.size(); ++position) {
+      const OnnxGraph::Port& port = model_.graph.outputs[position];
+      const Value* result = results[position];
+      ValueInfo& output = info_.outputs.emplace_back(
+          ValueInfo{.name = model_.value_names[port.value], .type = result->type});
+      if (result->type == ElementType::kString) {
+        OpContext::unsupported(fmt::format("output '{}' holds strings", output.name),
+                               "handle text outside the model");
+      }
+      const bool has_names = port.type.axes && port.type.axes->size() == result->rank();
+      for (size_t axis = 0; axis < result->rank(); ++axis) {
+        const Dim& extent = result->shape[axis];
+        output.axes.push_back(
+            extent.is_constant() ? AxisInfo{extent.constant(), extent.constant(), ""}
+                                 : AxisInfo{.name = has_names ? (*port.type.axes)[axis].name : ""});
+      }
+    }
+  }
+
+  const OnnxModel& model_;
+  const CompileOptions& options_;
+  Graph& graph_;
+  Builder builder_;
+  Lowering lowering_;
+  ModelInfo info_;
+  std::string general_failure_;
+};
+
+}  // namespace
+
+ModelInfo lower_model(const OnnxModel& model, OperatorLookup lookup, const CompileOptions& options,
+                      Graph& graph) {
+  require_supported(model, lookup);
+  return ModelLowering(model, lookup, options, graph).run();
+}
+
+}  // namespace om2

@@ -1,0 +1,44 @@
+// Each pass keeps the types and shapes of the graph's results, leaves dead nodes behind for
+// remove_dead_nodes, and returns how many changes it made. The plan works without any of them.
+#pragma once
+
+#include "compiler/graph/graph.h"
+
+namespace om2 {
+
+/// Removes what no result depends on. Guards stay, and so do the nodes that bind symbols.
+void remove_dead_nodes(Graph& graph);
+
+/// Composes views, and maps that load nothing, into the expressions that read them. After it, a
+/// pattern need not care about reshapes, transposes and broadcasts.
+int64_t inline_views(Graph& graph);
+
+/// Finds x / sqrt(mean(x * x) + epsilon) along one axis, and the same of x - mean(x).
+/// Needs:  inlined views, and maps that are not fused yet.
+int64_t recognise_norms(Graph& graph);
+
+/// Rewrites (conv(x, w) + b) * s as conv(x, w * s) + b * s, for constant w, b and s.
+/// Keeps:  the values, up to rounding.
+/// Leaves: the new weights as maps, for fold_constants.
+int64_t fold_batch_norm(Graph& graph);
+
+/// Replaces what is the same in every run by constants. They are computed by building and running a
+/// program, so that no operation is written twice.
+/// Skips:  strided views of constants, which cost nothing, and whatever would grow a lot.
+int64_t fold_constants(Graph& graph);
+
+/// Moves maps into the expressions that read them, where fusion.h allows it.
+int64_t fuse_maps(Graph& graph);
+
+/// Finds x * (1 + erf(x / sqrt(2))) / 2, however it is bracketed.
+/// Needs:  fused maps.
+int64_t recognise_gelu(Graph& graph);
+
+/// Makes a map the epilogue of the primitive that feeds it, even through reshapes and transposes.
+int64_t fuse_epilogues(Graph& graph);
+
+/// Joins matmul, softmax and matmul, with whatever scales and masks the scores.
+/// Needs:  fused epilogues.
+int64_t recognise_attention(Graph& graph);
+
+}  // namespace om2

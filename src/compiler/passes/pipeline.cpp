@@ -1,0 +1,74 @@
+#include "compiler/passes/pipeline.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "compiler/graph/check.h"
+#include "compiler/graph/print.h"
+#include "compiler/package.h"
+#include "compiler/passes/passes.h"
+
+namespace om2 {
+namespace {
+
+struct Pass {
+  std::string_view name;
+  int64_t (*run)(Graph& graph);
+};
+
+constexpr Pass kPipeline[] = {
+    {"inline-views", inline_views},
+};
+
+void require_among(const std::vector<std::string>& given, std::vector<std::string_view> known) {
+  for (const Pass& pass : kPipeline) known.push_back(pass.name);
+  for (const std::string& name : given) {
+    if (std::ranges::find(known, name) != known.end()) continue;
+    std::string list;
+    for (const std::string_view other : known)
+      list += fmt::format("{}{}", list.empty() ? "" : ", ", other);
+    throw Error(Fault::kArgument, fmt::format("there is no pass named '{}'", name),
+                "use one of " + list);
+  }
+}
+
+/// Clears up after a step, and makes sure that the blame for a broken graph lands on it.
+void conclude(std::string_view step, Graph& graph, const CompileOptions& options) {
+  remove_dead_nodes(graph);
+  if (prints_after(options, step))
+    options.print(fmt::format("# after {}\n{}", step, to_string(graph)));
+  if (const std::optional<std::string> fault = find_fault(graph)) {
+    throw_internal(fmt::format("after {}, {}", step, *fault));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string_view> pass_names() {
+  std::vector<std::string_view> names;
+  for (const Pass& pass : kPipeline) names.push_back(pass.name);
+  return names;
+}
+
+void check_pass_names(const CompileOptions& options) {
+  require_among(options.print_after, {"all", "lower", "plan"});
+  require_among(options.skip_passes, {"all"});
+}
+
+std::map<std::string, int64_t> run_pipeline(Graph& graph, const CompileOptions& options) {
+  conclude("lower", graph, options);
+  std::map<std::string, int64_t> rewrites;
+  for (const Pass& pass : kPipeline) {
+    report(options, "optimising", &pass - kPipeline, std::ssize(kPipeline));
+    const auto names_it = [&](const std::string& name) {
+      return name == pass.name || name == "all";
+    };
+    if (std::ranges::any_of(options.skip_passes, names_it)) continue;
+    rewrites[std::string(pass.name)] += pass.run(graph);
+    conclude(pass.name, graph, options);
+  }
+  return rewrites;
+}
+
+}  // namespace om2

@@ -1,0 +1,119 @@
+#include "compiler/plan/products.h"
+
+namespace om2 {
+namespace {
+
+/// Some axes of a constant, or nothing if the shapes of a run decide any part of them.
+std::optional<std::vector<Panels::Axis>> fixed_axes(const Shape& shape, const Storage& storage,
+                                                    const std::vector<size_t>& axes) {
+  std::vector<Panels::Axis> fixed;
+  for (const size_t axis : axes) {
+    if (!shape[axis].is_constant() || !storage.strides[axis].is_constant()) return std::nullopt;
+    fixed.push_back({shape[axis].constant(), storage.strides[axis].constant()});
+  }
+  return fixed;
+}
+
+/// The right-hand side of a matmul as [batch..., one packed matrix], if it is a view of a constant.
+Value* packed_matrices(Value* b, Schedule& schedule) {
+  const Storage storage = schedule.storage(b);
+  const Value* constant = schedule.constant_in(storage.buffer);
+  const size_t batch_rank = b->rank() - 2;
+  std::vector<size_t> distinct = row_major(batch_rank);
+  std::erase_if(distinct, [&](size_t axis) { return storage.strides[axis] == 0; });
+  const auto matrices = fixed_axes(b->shape, storage, distinct);
+  const auto matrix = fixed_axes(b->shape, storage, {batch_rank, batch_rank + 1});
+  if (constant == nullptr || !matrices || !matrix || !storage.offset.is_constant()) return nullptr;
+
+  const Panels panels{storage.offset.constant(), *matrices, {(*matrix)[0]}, (*matrix)[1]};
+  const Shape shape =
+      join(part(b->shape, 0, batch_rank), {product(part(panels.packed_shape(), 1))});
+  distinct.push_back(batch_rank);
+  Value* packed = schedule.graph().new_value(ElementType::kF32, shape);
+  schedule.place(packed,
+                 {schedule.packed_weight(constant, panels), 0, strides_in_order(shape, distinct)});
+  return packed;
+}
+
+/// Weights [m, channels, taps...] as a matrix for each group, whose rows count taps and then
+/// channels. Weights that are computed in the run are packed by a task.
+Value* packed_filters(const Node& node, int64_t matrices, Schedule& schedule) {
+  Value* weights = node.inputs[1];
+  const Storage storage = schedule.storage(weights);
+  std::vector<size_t> row_axes = with_innermost(weights->rank(), 1);
+  row_axes.erase(row_axes.begin());
+  Shape rows;
+  for (const size_t axis : row_axes) rows.push_back(weights->shape[axis]);
+  const int64_t columns = weights->shape[0].constant() / matrices;
+  const Shape shape = {matrices, ceil_div(columns, kPanelColumns), product(rows), kPanelColumns};
+  Value* packed = schedule.graph().new_value(ElementType::kF32, shape);
+
+  const Value* constant = schedule.constant_in(storage.buffer);
+  if (constant != nullptr && uses_of(join(storage.strides, {storage.offset})) == 0) {
+    const int64_t stride = storage.strides[0].constant();
+    const Panels panels{storage.offset.constant(),
+                        {{matrices, columns * stride}},
+                        fixed_axes(weights->shape, storage, row_axes).value(),
+                        {columns, stride}};
+    schedule.place_dense(packed, schedule.packed_weight(constant, panels));
+    return packed;
+  }
+  const Index at = loop_index(shape);
+  const Index row = unflatten(at[2], rows);
+  const Dim column = at[1] * kPanelColumns + at[3];
+  const Index source = join({at[0] * columns + column, row.back()}, part(row, 0, row.size() - 1));
+  schedule.allocate(packed, row_major(shape.size()));
+  schedule.add_map(
+      packed,
+      branch(truth(less(column, columns)), load(weights, source), literal(ElementType::kF32, 0)),
+      &node);
+  return packed;
+}
+
+bool is_pointwise(const Node& node, const Storage& input) {
+  const Conv& conv = *node.as<Conv>();
+  const Shape& shape = node.inputs[0]->shape;
+  return conv.groups == 1 && product(part(node.inputs[1]->shape, 2)) == 1 &&
+         product(to_shape(conv.strides)) == 1 &&
+         conv.leading_pads == Shape(conv.leading_pads.size(), 0) &&
+         part(shape, 2) == part(node.output()->shape, 2) &&
+         merged_stride(shape, input.strides, pixel_axes(shape.size()));
+}
+
+}  // namespace
+
+std::vector<size_t> pixel_axes(size_t rank) {
+  std::vector<size_t> axes = with_innermost(rank, 1);
+  axes.pop_back();
+  return axes;
+}
+
+void schedule_matmul(const Node& node, Schedule& schedule) {
+  Value* a = schedule.contiguous_along(node.inputs[0], node.inputs[0]->rank() - 1, &node);
+  if (Value* packed = packed_matrices(node.inputs[1], schedule)) {
+    schedule.add_task(&node, {a, packed}, Algorithm::kPacked);
+  } else {
+    schedule.add_task(&node, {a, node.inputs[1]});
+  }
+}
+
+void schedule_conv(const Node& node, Schedule& schedule) {
+  const int64_t groups = node.as<Conv>()->groups;
+  const Shape& filters = node.inputs[1]->shape;
+  Value* x = schedule.contiguous_along(node.inputs[0], 1, &node);
+  const Algorithm algorithm = groups > 1 && filters[0] == groups && filters[1] == 1
+                                  ? Algorithm::kDepthwise
+                              : is_pointwise(node, schedule.storage(x)) ? Algorithm::kPointwise
+                                                                        : Algorithm::kPlain;
+  Value* packed = packed_filters(node, algorithm == Algorithm::kDepthwise ? 1 : groups, schedule);
+  schedule.add_task(&node, {x, packed}, algorithm);
+}
+
+void schedule_attention(const Node& node, Schedule& schedule) {
+  const size_t last = node.output()->rank() - 1;
+  Value* q = schedule.contiguous_along(node.inputs[0], last, &node);
+  Value* v = schedule.contiguous_along(node.inputs[2], last, &node);
+  schedule.add_task(&node, {q, node.inputs[1], v});
+}
+
+}  // namespace om2

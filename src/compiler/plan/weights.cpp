@@ -1,0 +1,69 @@
+#include "compiler/plan/weights.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace om2 {
+namespace {
+
+/// The offsets of all the positions along `axes`, in row-major order.
+std::vector<int64_t> offsets_along(const std::vector<Panels::Axis>& axes) {
+  std::vector<int64_t> offsets = {0};
+  for (const Panels::Axis& axis : axes) {
+    std::vector<int64_t> finer;
+    for (const int64_t outer : offsets) {
+      for (int64_t step = 0; step < axis.extent; ++step)
+        finer.push_back(outer + step * axis.stride);
+    }
+    offsets = std::move(finer);
+  }
+  return offsets;
+}
+
+Dim count_along(const std::vector<Panels::Axis>& axes) {
+  Dim count = 1;
+  for (const Panels::Axis& axis : axes) count = count * axis.extent;
+  return count;
+}
+
+std::vector<float> pack(const Panels& panels, const std::byte* source) {
+  std::vector<float> packed(product(panels.packed_shape()).constant());
+  const std::vector<int64_t> rows = offsets_along(panels.rows);
+  float* target = packed.data();
+  for (const int64_t matrix : offsets_along(panels.matrices)) {
+    for (int64_t first = 0; first < panels.columns.extent; first += kPanelColumns) {
+      const int64_t width = std::min(kPanelColumns, panels.columns.extent - first);
+      for (const int64_t row : rows) {
+        for (int64_t column = 0; column < width; ++column) {
+          const int64_t at =
+              panels.offset + matrix + row + (first + column) * panels.columns.stride;
+          std::memcpy(target + column, source + at * int64_t{sizeof(float)}, sizeof(float));
+        }
+        target += kPanelColumns;
+      }
+    }
+  }
+  return packed;
+}
+
+}  // namespace
+
+Shape Panels::packed_shape() const {
+  return {count_along(matrices), ceil_div(columns.extent, kPanelColumns), count_along(rows),
+          kPanelColumns};
+}
+
+Fingerprint Panels::fingerprint() const {
+  Fingerprint key;
+  key.add(offset).add(columns.extent).add(columns.stride).add(std::ssize(matrices));
+  for (const Axis& axis : matrices) key.add(axis.extent).add(axis.stride);
+  for (const Axis& axis : rows) key.add(axis.extent).add(axis.stride);
+  return key;
+}
+
+Bytes Weight::bytes() const {
+  const Bytes& data = source->data.value();
+  return panels ? Bytes::holding(pack(*panels, data.view.data())) : data;
+}
+
+}  // namespace om2

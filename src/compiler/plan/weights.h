@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "compiler/graph/graph.h"
+
+namespace om2 {
+
+/// Columns in a panel of packed weights; kernels/tile.h has the same number.
+constexpr int64_t kPanelColumns = 16;
+
+/// Matrices within a float32 tensor, to be packed as [matrix][ceil(columns / 16)][row][16].
+/// Matrices and rows may each be counted by several axes.
+struct Panels {
+  struct Axis {
+    int64_t extent;
+    int64_t stride;
+  };
+  int64_t offset = 0;
+  std::vector<Axis> matrices;
+  std::vector<Axis> rows;
+  Axis columns;
+
+  /// [matrices, panels, rows, 16].
+  Shape packed_shape() const;
+  Fingerprint fingerprint() const;
+};
+
+/// A constant in the form in which the archive stores it.
+struct Weight {
+  const Value* source = nullptr;
+  std::optional<Panels> panels;
+
+  std::string_view packing() const { return panels ? "panels16" : "dense"; }
+  Bytes bytes() const;
+};
+
+}  // namespace om2
