@@ -36,6 +36,21 @@ those that use no other operator.
 - Dropout passes its input on. In training mode it is refused unless its ratio is 0.
 - ArgMax and ArgMin pick a NaN if there is one. TopK and Unique order NaN above infinity.
 
+## Control flow and sequences
+
+Compiled code knows the rank of every tensor. Extents may change freely.
+
+| Case | What om2 does |
+|---|---|
+| An If's condition follows from constants or fixed shapes | Compiles that branch only. |
+| A branch can never be valid | A run that takes it fails, with the reason. |
+| The branches differ in rank | Compiles what follows once for each. |
+| The rank of a model's output depends on an If | Asks for the inputs' shapes or values. |
+| A value that a Loop carries changes rank | Refuses the model. |
+| A Loop has a trip count and no condition | Ignores the body's condition, as specified. |
+| A sequence's length and positions are known | Its operators cost nothing at run time. |
+| Any other sequence | Keeps it in one buffer, which an insertion copies. It has one rank. |
+
 ## Not supported
 
 {missing}.
