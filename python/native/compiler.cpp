@@ -11,6 +11,7 @@
 #include "bindings.h"
 #include "compiler/compile.h"
 #include "compiler/import/import.h"
+#include "compiler/ops/table.h"
 #include "compiler/toolchain/cache.h"
 
 namespace om2::python {
@@ -116,11 +117,19 @@ nb::dict outline(nb::handle given) {
   return described;
 }
 
+/// The operator table, as (domain, type).
+nb::list operators() {
+  nb::list rows;
+  for (const OpDef& row : all_operators()) rows.append(nb::make_tuple(row.domain, row.type));
+  return rows;
+}
+
 }  // namespace
 
 void bind_compiler(nb::module_& module) {
   module.def("compile", compile_model);
   module.def("outline", outline);
+  module.def("operators", operators);
   module.def("native_target", [] { return target_named("native").name; });
   module.def("cache_folder", [] { return nb::bytes(cache_folder().c_str()); });
 }

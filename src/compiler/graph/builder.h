@@ -75,6 +75,8 @@ class Builder {
   /// Collects what `build` appends into a block of its own, which is no part of the graph until it
   /// is given to add_if or add_loop. `build` returns the results, and may throw.
   Block block(const std::function<std::vector<Value*>()>& build);
+  /// Appends the nodes of such a block, which is then used up.
+  void splice(const Block& block);
   /// The blocks' results agree in number, type and rank.
   std::vector<Value*> add_if(const Dim& condition, Block then_block, Block else_block,
                              std::vector<Value*> inputs = {});

@@ -111,6 +111,11 @@ Block Builder::block(const std::function<std::vector<Value*>()>& build) {
   return block;
 }
 
+void Builder::splice(const Block& block) {
+  std::vector<Node*>& nodes = scopes_.back().block->nodes;
+  nodes.insert(nodes.end(), block.nodes.begin(), block.nodes.end());
+}
+
 std::vector<Value*> Builder::add_if(const Dim& condition, Block then_block, Block else_block,
                                     std::vector<Value*> inputs) {
   If primitive{condition, {}};

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/lower/inputs.h"
+#include "compiler/lower/ports.h"
 #include "compiler/lower/support.h"
 
 namespace om2 {
@@ -65,6 +66,7 @@ Dim all_of(std::vector<Dim> conditions) {
 struct Variant {
   Dim condition;
   Block block;
+  std::vector<ValueInfo> outputs;
 };
 
 class ModelLowering {
@@ -81,9 +83,9 @@ class ModelLowering {
     info_ = {.inputs = describe_inputs(model_, options_),
              .origin = model_.origin,
              .properties = model_.properties};
-    for (const ValueInfo& input : info_.inputs) add_parameter(input);
+    for (const ValueInfo& input : info_.inputs) add_parameters(input);
     std::vector<Variant> variants = lower_open_shapes();
-    describe_outputs(variants.front().block.results);
+    info_.outputs = variants.back().outputs;
     for (auto gear = options_.gears.rbegin(); gear != options_.gears.rend(); ++gear) {
       variants.insert(variants.begin(), lower_gear(*gear));
     }
@@ -94,18 +96,25 @@ class ModelLowering {
   }
 
  private:
-  void add_parameter(const ValueInfo& input) {
-    if (input.kind != ValueKind::kTensor || input.optional) {
-      OpContext::unsupported(fmt::format("input '{}' is not a tensor", input.name), "pass tensors");
-    }
-    Shape shape;
-    for (const AxisInfo& axis : input.axes) {
-      shape.push_back(graph_.new_symbol({axis.min, axis.max}, kUsesInputSymbol));
-    }
-    graph_.main.parameters.push_back(graph_.new_value(input.type, shape));
+  void add_parameters(const ValueInfo& input) {
+    std::vector<Value*>& parameters = graph_.main.parameters;
+    for (Value* tensor : new_input_tensors(graph_, input)) parameters.push_back(tensor);
+    input_shapes_.push_back(input.kind == ValueKind::kTensor ? parameters.back()->shape : Shape());
   }
 
-  Block lower_with(const Bindings& bindings, Assumptions* assumptions) {
+  std::vector<Datum> read_inputs(std::span<Value* const> parameters) {
+    std::vector<Datum> inputs;
+    auto described = info_.inputs.begin();
+    for (const OnnxGraph::Port& input : model_.graph.inputs) {
+      const auto fixed = options_.constants.find(model_.value_names[input.value]);
+      inputs.push_back(fixed != options_.constants.end()
+                           ? Datum{builder_.constant(fixed->second)}
+                           : read_input(builder_, parameters, *described++));
+    }
+    return inputs;
+  }
+
+  Variant lower_with(const Bindings& bindings, Assumptions* assumptions) {
     std::vector<Value*> parameters;
     for (Value* parameter : graph_.main.parameters) {
       Shape shape;
@@ -114,29 +123,30 @@ class ModelLowering {
                                                        : graph_.new_value(parameter->type, shape));
     }
     builder_.set_assumptions(assumptions);
-    Block block = builder_.block([&] {
-      std::vector<Value*> inputs;
-      auto parameter = parameters.begin();
-      for (const OnnxGraph::Port& input : model_.graph.inputs) {
-        const auto fixed = options_.constants.find(model_.value_names[input.value]);
-        inputs.push_back(fixed != options_.constants.end() ? builder_.constant(fixed->second)
-                                                           : *parameter++);
+    Variant variant{.condition = 1};
+    variant.block = builder_.block([&] {
+      const std::vector<Datum> outputs = lowering_.lower(model_.graph, read_inputs(parameters));
+      std::vector<Value*> results;
+      for (size_t position = 0; position < outputs.size(); ++position) {
+        const auto& [value, type] = model_.graph.outputs[position];
+        variant.outputs.push_back(
+            write_output(builder_, outputs[position], model_.value_names[value], type, results));
       }
-      return lowering_.lower(model_.graph, inputs);
+      return results;
     });
     builder_.set_assumptions(nullptr);
-    if (!bindings.conditions.empty()) block.parameters = parameters;
-    return block;
+    if (!bindings.conditions.empty()) variant.block.parameters = parameters;
+    return variant;
   }
 
   Variant lower_likely(Bindings bindings) {
     for (int attempt = 1;; ++attempt) {
       Assumptions assumptions;
-      Block block = lower_with(bindings, &assumptions);
-      const Dim condition = all_of(join(bindings.conditions, assumptions.conditions));
+      Variant variant = lower_with(bindings, &assumptions);
+      variant.condition = all_of(join(bindings.conditions, assumptions.conditions));
       bool learned = false;
       for (const auto& [a, b] : assumptions.equalities) learned |= bindings.unify(a, b);
-      if (!learned || attempt == kMostAttempts) return {condition, std::move(block)};
+      if (!learned || attempt == kMostAttempts) return variant;
     }
   }
 
@@ -144,7 +154,7 @@ class ModelLowering {
     Bindings bindings;
     for (size_t position = 0; position < info_.inputs.size(); ++position) {
       const std::vector<AxisInfo>& axes = info_.inputs[position].axes;
-      for (size_t axis = 0; axis < axes.size(); ++axis) {
+      for (size_t axis = 0; axis < input_shapes_[position].size(); ++axis) {
         const auto given = gear.find(axes[axis].name);
         if (given == gear.end()) continue;
         if (given->second < axes[axis].min || given->second > axes[axis].max) {
@@ -153,7 +163,7 @@ class ModelLowering {
                                   given->first, given->second, axes[axis].min, axes[axis].max),
                       "change the gear or the range");
         }
-        bindings.unify(graph_.main.parameters[position]->shape[axis], given->second);
+        bindings.unify(input_shapes_[position][axis], given->second);
       }
     }
     return lower_likely(bindings);
@@ -170,7 +180,7 @@ class ModelLowering {
       if (error.fault() == Fault::kInternal) throw;
     }
     try {
-      variants.push_back({1, lower_with({}, nullptr)});
+      variants.push_back(lower_with({}, nullptr));
       if (!have_like_results(variants.front().block, variants.back().block)) {
         variants.erase(variants.begin());
       }
@@ -220,32 +230,13 @@ class ModelLowering {
     });
   }
 
-  void describe_outputs(const std::vector<Value*>& results) {
-    for (size_t position = 0; position < results.size(); ++position) {
-      const OnnxGraph::Port& port = model_.graph.outputs[position];
-      const Value* result = results[position];
-      ValueInfo& output = info_.outputs.emplace_back(
-          ValueInfo{.name = model_.value_names[port.value], .type = result->type});
-      if (result->type == ElementType::kString) {
-        OpContext::unsupported(fmt::format("output '{}' holds strings", output.name),
-                               "handle text outside the model");
-      }
-      const bool has_names = port.type.axes && port.type.axes->size() == result->rank();
-      for (size_t axis = 0; axis < result->rank(); ++axis) {
-        const Dim& extent = result->shape[axis];
-        output.axes.push_back(
-            extent.is_constant() ? AxisInfo{extent.constant(), extent.constant(), ""}
-                                 : AxisInfo{.name = has_names ? (*port.type.axes)[axis].name : ""});
-      }
-    }
-  }
-
   const OnnxModel& model_;
   const CompileOptions& options_;
   Graph& graph_;
   Builder builder_;
   Lowering lowering_;
   ModelInfo info_;
+  std::vector<Shape> input_shapes_;  // Empty for a sequence.
   std::string general_failure_;
 };
 

@@ -4,11 +4,32 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "compiler/compile.h"
 
 namespace om2 {
 namespace {
+
+// Loops and Ifs lower some nodes several times, which must not grow without end.
+constexpr int kMostDepth = 200;
+constexpr int64_t kStepsPerValue = 16;
+constexpr int64_t kLeastSteps = 20'000;
+
+/// Gives a variable another value until the end of the scope.
+template <class T>
+class Override {
+ public:
+  Override(T& variable, T value)
+      : variable_(variable), old_(std::exchange(variable, std::move(value))) {}
+  Override(const Override&) = delete;
+  Override& operator=(const Override&) = delete;
+  ~Override() { variable_ = std::move(old_); }
+
+ private:
+  T& variable_;
+  T old_;
+};
 
 /// The values that a node reads, those read by its subgraphs among them.
 void collect_reads(const OnnxNode& node, std::set<OnnxValueId>& values) {
@@ -34,7 +55,7 @@ std::vector<const OnnxGraph*> subgraphs_of(const OnnxNode& node) {
 Lowering::Lowering(const OnnxModel& model, OperatorLookup lookup, Builder& builder)
     : model_(model), lookup_(lookup), builder_(builder), values_(model.value_names.size()) {}
 
-std::vector<Value*> Lowering::lower(const OnnxGraph& graph, const std::vector<Value*>& inputs) {
+Lowering::Outputs Lowering::lower(const OnnxGraph& graph, const std::vector<Datum>& inputs) {
   if (inputs.size() != graph.inputs.size()) {
     OpContext::invalid(fmt::format("its subgraph takes {} inputs, but is given {}",
                                    graph.inputs.size(), inputs.size()));
@@ -42,13 +63,76 @@ std::vector<Value*> Lowering::lower(const OnnxGraph& graph, const std::vector<Va
   for (size_t position = 0; position < inputs.size(); ++position) {
     define(graph.inputs[position].value, inputs[position]);
   }
-  for (const auto& [id, data] : graph.constants) define(id, builder_.constant(data));
+  if (depth_ == 0) steps_left_ = kLeastSteps + kStepsPerValue * std::ssize(values_);
+  return finish({{start(graph)}});
+}
+
+Lowering::Outputs Lowering::lower_branch(const OnnxGraph& branch) {
+  return finish({.places = {start(branch)}, .in_branch = true});
+}
+
+void Lowering::enter(const OnnxNode& node, const OnnxGraph& branch) {
+  walk_->places.push_back(start(branch, &node));
+}
+
+Lowering::Outputs Lowering::lower_rest_after(const OnnxNode& node, const OnnxGraph& branch) {
+  Walk rest{walk_->places, walk_->in_branch};
+  rest.places.push_back(start(branch, &node));
+  return finish(std::move(rest));
+}
+
+Lowering::Outputs Lowering::given(const Dim& condition, const std::function<Outputs()>& build) {
+  const Override truths(truths_, join(truths_, {condition}));
+  return build();
+}
+
+Dim Lowering::settle(const Dim& condition) const {
+  for (const Dim& known : truths_) {
+    if (known == condition) return 1;
+    if (known == negate(condition)) return 0;
+  }
+  return condition;
+}
+
+Lowering::Place Lowering::start(const OnnxGraph& graph, const OnnxNode* owner) {
+  for (const auto& [id, data] : graph.constants) define(id, {builder_.constant(data)});
+  return {&graph, owner};
+}
+
+Lowering::Outputs Lowering::finish(Walk walk) {
+  const Override current(walk_, &walk);
+  const Override depth(depth_, depth_ + 1);
   const int origin = builder_.origin();
-  for (const OnnxNode& node : graph.nodes) lower(node);
-  builder_.set_origin(origin);
-  std::vector<Value*> outputs;
-  for (const OnnxGraph::Port& output : graph.outputs) outputs.push_back(value(output.value));
-  return outputs;
+  while (!walk.ending) {
+    if (--steps_left_ < 0 || depth_ > kMostDepth) {
+      OpContext::unsupported("the model's branches and loops give too many cases to compile",
+                             "fix the shapes of the inputs, or nest fewer of them");
+    }
+    const auto [graph, owner, next] = walk.places.back();
+    if (next < graph->nodes.size()) {
+      ++walk.places.back().next;
+      lower(graph->nodes[next]);
+      continue;
+    }
+    Outputs outputs;
+    for (const OnnxGraph::Port& output : graph->outputs) outputs.push_back(value(output.value));
+    builder_.set_origin(origin);
+    if (owner == nullptr) return outputs;
+    OpContext(*this, *owner).set_outputs(outputs);
+    walk.places.pop_back();
+  }
+  return walk.ending();
+}
+
+void Lowering::require_outputs(const OnnxNode& node) const {
+  for (size_t position = 0; position < node.outputs.size(); ++position) {
+    if (node.outputs[position] == kOmittedValue) continue;
+    const auto* tensor = std::get_if<Value*>(&value(node.outputs[position]).content);
+    if (tensor != nullptr && *tensor == nullptr) {
+      OpContext::unsupported(fmt::format("om2 does not compute its output {}", position),
+                             "export the model without that output");
+    }
+  }
 }
 
 void Lowering::lower(const OnnxNode& node) {
@@ -59,13 +143,9 @@ void Lowering::lower(const OnnxNode& node) {
   const std::string place = "node " + origins[entry->second];
   try {
     OpContext op(*this, node);
+    const size_t places = walk_->places.size();
     lookup_(node.domain, node.type)->lower(op);
-    for (size_t position = 0; position < node.outputs.size(); ++position) {
-      if (op.wants_output(position) && value(node.outputs[position]) == nullptr) {
-        OpContext::unsupported(fmt::format("om2 does not compute its output {}", position),
-                               "export the model without that output");
-      }
-    }
+    if (walk_->places.size() == places && !walk_->ending) require_outputs(node);
   } catch (const NeedsSpecialisation& need) {
     throw NeedsSpecialisation(need.within(place), need.shapes, need.values);
   } catch (const Error& error) {
@@ -88,7 +168,8 @@ void Lowering::need_value_of(OnnxValueId id, const std::string& cause) const {
   trace(model_.graph);
   std::vector<std::string> names;
   for (const OnnxGraph::Port& input : model_.graph.inputs) {
-    if (is_needed(input.value) && !value(input.value)->data) {
+    const Value* tensor = value(input.value).tensor();
+    if (is_needed(input.value) && tensor != nullptr && !tensor->data) {
       names.push_back(model_.value_names[input.value]);
     }
   }
@@ -102,7 +183,10 @@ void Lowering::need_value_of(OnnxValueId id, const std::string& cause) const {
 void Lowering::need_input_shapes(const std::string& cause) const {
   std::vector<std::string> names;
   for (const OnnxGraph::Port& input : model_.graph.inputs) {
-    if (uses_of(value(input.value)->shape) != 0) names.push_back(model_.value_names[input.value]);
+    const Value* tensor = value(input.value).tensor();
+    if (tensor != nullptr && uses_of(tensor->shape) != 0) {
+      names.push_back(model_.value_names[input.value]);
+    }
   }
   if (names.empty()) OpContext::unsupported(cause, "export the model with a constant there");
   throw NeedsSpecialisation(

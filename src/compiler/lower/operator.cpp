@@ -34,9 +34,14 @@ bool OpContext::has_input(size_t position) const {
   return position < input_count() && node_.inputs[position] != kOmittedValue;
 }
 
-Value* OpContext::input(size_t position) const {
+const Datum& OpContext::datum(size_t position) const {
   if (!has_input(position)) invalid(fmt::format("its input {} is missing", position));
-  Value* value = lowering_.value(node_.inputs[position]);
+  return lowering_.value(node_.inputs[position]);
+}
+
+Value* OpContext::input(size_t position) const {
+  Value* value = datum(position).tensor();
+  if (value == nullptr) invalid(fmt::format("its input {} is not a tensor", position));
   if (value->type == ElementType::kString) {
     unsupported("it works on strings, which om2 does not support", "handle text outside the model");
   }
@@ -58,7 +63,17 @@ bool OpContext::wants_output(size_t position) const {
 }
 
 void OpContext::set_output(size_t position, Value* value) const {
-  if (wants_output(position)) lowering_.define(node_.outputs[position], value);
+  set_output(position, Datum{value});
+}
+
+void OpContext::set_output(size_t position, const Datum& datum) const {
+  if (wants_output(position)) lowering_.define(node_.outputs[position], datum);
+}
+
+void OpContext::set_outputs(const std::vector<Datum>& data) const {
+  if (data.size() < output_count()) invalid("it has more outputs than its subgraph gives");
+  for (size_t position = 0; position < data.size(); ++position)
+    set_output(position, data[position]);
 }
 
 std::vector<Dim> OpContext::dims(size_t position) const {
@@ -137,6 +152,10 @@ ElementType OpContext::element_type(std::string_view name, ElementType otherwise
                 "use a real number type");
   }
   return *type;
+}
+
+const OnnxGraph& OpContext::subgraph(std::string_view name) const {
+  return *required<std::shared_ptr<const OnnxGraph>>(name);
 }
 
 size_t OpContext::axis(int64_t axis, size_t rank) const {

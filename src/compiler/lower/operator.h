@@ -14,6 +14,7 @@
 namespace om2 {
 
 class Lowering;
+struct Datum;
 
 /// One ONNX node while it is turned into primitives. Errors thrown meanwhile, from here or from the
 /// builder, get the node's name and type put before them.
@@ -32,12 +33,16 @@ class OpContext {
   /// Null when it is left out.
   Value* optional_input(size_t position) const;
   std::vector<Value*> inputs() const;
+  /// An input that may be a sequence or an optional.
+  const Datum& datum(size_t position) const;
 
   size_t output_count() const { return node_.outputs.size(); }
   bool wants_output(size_t position) const;
   /// Does nothing for an output that the node leaves out.
   void set_output(size_t position, Value* value) const;
   void set_output(Value* value) const { set_output(0, value); }
+  void set_output(size_t position, const Datum& datum) const;
+  void set_outputs(const std::vector<Datum>& data) const;
 
   /// The elements of an integer input, symbolic or read at run time. How many there are must be
   /// known, or the model needs specialising on the shape of an input.
@@ -71,6 +76,7 @@ class OpContext {
   std::string text(std::string_view name, std::string_view otherwise) const;
   std::vector<int64_t> integers(std::string_view name, std::vector<int64_t> otherwise) const;
   ElementType element_type(std::string_view name, ElementType otherwise) const;
+  const OnnxGraph& subgraph(std::string_view name) const;
 
   /// An axis of a tensor of `rank`, counted from the end if negative.
   size_t axis(int64_t axis, size_t rank) const;

@@ -137,7 +137,7 @@ Value* modified(const OpContext& op, std::string_view name, Value* x, ElementTyp
     OpContext::invalid(fmt::format("{} must have one input and one output", name));
   }
   Builder& b = op.builder();
-  Value* changed = op.lowering().lower(**graph, {cast(b, x, precision)}).front();
+  Value* changed = tensors_in(op.lowering().lower(**graph, {{cast(b, x, precision)}})).front();
   return with_shape(b, changed, x->shape, name);
 }
 

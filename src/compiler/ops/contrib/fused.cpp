@@ -21,7 +21,7 @@ Value* lower_as(const OpContext& op, std::string_view type, int64_t opset,
                       std::move(inputs), {output}, std::move(attributes)};
   OpContext standard(op.lowering(), node);
   find_operator("", type)->lower(standard);
-  return op.lowering().value(output);
+  return op.lowering().value(output).tensor();
 }
 
 Value* lower_as(const OpContext& op, std::string_view type) {

@@ -73,7 +73,7 @@ void lower_bit_cast(OpContext& op) {
   op.set_output(unary(op.builder(), op.input(0), [&](const Expr& x) { return bit_cast(x, type); }));
 }
 
-void lower_identity(OpContext& op) { op.set_output(op.input(0)); }
+void lower_identity(OpContext& op) { op.set_output(0, op.datum(0)); }
 
 void lower_dropout(OpContext& op) {
   const bool training = op.has_input(2) && only_integer(op, 2) != 0;
