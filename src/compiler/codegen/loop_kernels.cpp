@@ -259,7 +259,7 @@ void write_library_call(const Task& task, KernelText& text) {
   for (const Value* output : task.node->outputs) args.push_back(text.pointer(output));
   for (const Dim& scalar : call.scalars) args.push_back(text.extent(scalar));
   text.include("elements.h");
-  text.include(call.header.starts_with("kernels/") ? call.header.substr(8) : call.header);
+  text.include(call.header);
   text.code().line(fmt::format("{}{}({});", call.function,
                                types.empty() ? "" : "<" + comma_separated(types) + ">",
                                comma_separated(args)));

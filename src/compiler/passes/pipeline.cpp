@@ -19,6 +19,13 @@ struct Pass {
 
 constexpr Pass kPipeline[] = {
     {"inline-views", inline_views},
+    {"recognise-norms", recognise_norms},
+    {"fold-batch-norm", fold_batch_norm},
+    {"fold-constants", fold_constants},  // Before fusion, which would mix them into the rest.
+    {"fuse-maps", fuse_maps},
+    {"recognise-gelu", recognise_gelu},
+    {"fuse-epilogues", fuse_epilogues},
+    {"recognise-attention", recognise_attention},
 };
 
 void require_among(const std::vector<std::string>& given, std::vector<std::string_view> known) {
