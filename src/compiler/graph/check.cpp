@@ -8,11 +8,11 @@ namespace om2 {
 namespace {
 
 bool stays_within(const Expr& expr, size_t rank) {
-  return !expr || (expr->uses & kUsesIndex) >> rank == 0;
+  return expr == Expr() || (expr->uses & kUsesIndex) >> rank == 0;
 }
 
 std::optional<std::string> find_fault(const Node& node) {
-  if (!node.body && !node.epilogue) return std::nullopt;
+  if (node.body == Expr() && node.epilogue == Expr()) return std::nullopt;
   const Value* output = node.output();
   if ((node.epilogue ? node.epilogue : node.body).type() != output->type) {
     return fmt::format("%{} is given elements of another type", output->id);

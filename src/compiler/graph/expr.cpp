@@ -69,7 +69,7 @@ std::optional<double> Expr::as_number() const {
 }
 
 bool operator==(const Expr& a, const Expr& b) {
-  return a.node_ == b.node_ || (a && b && a->fingerprint == b->fingerprint);
+  return a.node_ == b.node_ || (a.node_ && b.node_ && a->fingerprint == b->fingerprint);
 }
 
 Expr literal(ElementType type, double value) {
