@@ -59,7 +59,8 @@ std::string time_text(double ms) {
 std::string axis_text(const AxisInfo& axis) {
   if (axis.min == axis.max) return std::to_string(axis.min);
   const std::string name = axis.name.empty() ? "?" : axis.name;
-  if (axis.max != INT64_MAX) return fmt::format("{}={}..{}", name, axis.min, axis.max);
+  // Every open input axis is bound to 31 bits, which is not worth the room.
+  if (axis.max < INT32_MAX) return fmt::format("{}={}..{}", name, axis.min, axis.max);
   return axis.min > 1 ? fmt::format("{}={}..", name, axis.min) : name;
 }
 

@@ -49,7 +49,7 @@ def test_inspect_and_verify_agree_with_compile(om2):
         (["--shape", "a=b=[2, 3]"], [(2, 2), (3, 3)]),
         (["--shape", "a=b=-1x3", "--dim", "n=1..9"], [(1, 9), (3, 3)]),
         (["--dim", "n=2,max(p,q)=4..512"], [(2, 2), (4, 512)]),
-        (["--dim", "n=2..", "--dim", "max(p,q)=7"], [(2, None), (7, 7)]),
+        (["--dim", "n=2..", "--dim", "max(p,q)=7"], [(2, 2**31 - 1), (7, 7)]),
     ],
 )
 def test_shapes_and_dims(om2, flags, ranges):
