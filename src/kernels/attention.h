@@ -140,13 +140,12 @@ class Attention {
       float* const scores = dots.sums + r * dots.sums_row;
       auto row_score = score_(batch, rows.begin + r);
       Vec peak = splat(-kInfinity);
-      for_columns<kT>(
-          keys, [&](i64 key, auto lanes) __attribute__((always_inline)) {
-            Vec score = row_score(key, load(scores + (key - keys.begin)), lanes);
-            if (lanes.count < kLanes) score = select(lanes_in_use(lanes), score, splat(-kInfinity));
-            store(scores + (key - keys.begin), score);
-            peak = at_least(peak, score);  // Drops a NaN, which comes back in the weights.
-          });
+      for_columns<kT>(keys, [&](i64 key, auto lanes) OM2_INLINE_LAMBDA {
+        Vec score = row_score(key, load(scores + (key - keys.begin)), lanes);
+        if (lanes.count < kLanes) score = select(lanes_in_use(lanes), score, splat(-kInfinity));
+        store(scores + (key - keys.begin), score);
+        peak = at_least(peak, score);  // Drops a NaN, which comes back in the weights.
+      });
       peaks[r] = peak;
     }
     for (i64 r = 0; r < rows.size(); ++r) {
@@ -166,7 +165,7 @@ class Attention {
       const Vec scale = splat(1 / total);
       auto row_sink = sink_(batch, rows.begin + r);
       for_columns<kValueDepth>(
-          {0, shape_.value_depth}, [&](i64 column, auto lanes) __attribute__((always_inline)) {
+          {0, shape_.value_depth}, [&](i64 column, auto lanes) OM2_INLINE_LAMBDA {
             row_sink(column, with_bits(bits_in(load(sums + column) * scale) & Bits(kept)), lanes);
           });
     }

@@ -21,9 +21,8 @@ class Patches {
   OM2_INLINE void describe(Tile& tile, i64 group, Range rows, Range depths, char* scratch) const {
     Window windows[kTileRows];
     const bool inside = find_windows(windows, group, rows);
-    // The copies of cut runs come first, since only the runs' size is unknown here.
     auto* const copies = reinterpret_cast<float*>(scratch);
-    const i64 copies_size = joins_taps() ? round_up(kTileRows * depths.size(), 2) : 0;
+    const i64 copies_size = joins_taps() ? kTileRows * depths.size() : 0;
     Run* run = reinterpret_cast<Run*>(copies + copies_size);
     tile.runs = run;
     for (i64 k = depths.begin; k < depths.end; k += run->length, ++run) {
@@ -129,12 +128,10 @@ void conv(Call call, Shape shape, const float* x, const float* packed, auto sink
   constexpr i64 kK = Shape::kernel_d * Shape::kernel_h * Shape::kernel_w * Shape::in_channels;
   const i64 pixels = shape.batch * shape.out_d * shape.out_h * shape.out_w;
   const auto matrix_of = [packed](i64 group) { return packed + group * round_up(kN, kPanel) * kK; };
-  const auto group_sink = [sink](i64 group, i64 pixel) __attribute__((always_inline)) {
+  const auto group_sink = [sink](i64 group, i64 pixel) OM2_INLINE_LAMBDA {
     const i64 first = Shape::groups == 1 ? 0 : group * kN;
-    return [ first, row_sink = sink(i64{0}, pixel) ](i64 channel, Vec sum, auto lanes)
-        __attribute__((always_inline)) {
-      row_sink(first + channel, sum, lanes);
-    };
+    return [first, row_sink = sink(i64{0}, pixel)](i64 channel, Vec sum, auto lanes)
+               OM2_INLINE_LAMBDA { row_sink(first + channel, sum, lanes); };
   };
   multiply(call, ProductSize<kM, kN, kK>{shape.groups, {pixels}, {kN}, {kK}},
            Patches<Shape>(shape, x), PackedMatrix<decltype(matrix_of)>{matrix_of, kK}, group_sink);

@@ -77,8 +77,8 @@ class Prefetcher {
  public:
   OM2_INLINE Prefetcher(i64 distance, i64 depth, i64 tiles)
       : distance_(distance * 4),
-        step_(distance == 0 ? 0 : ceil_div(2 * kPanel * 4, tiles)),
-        share_(step_ * depth / 2) {}
+        step_(distance == 0 ? 0 : ceil_div(4 * kPanel * 4, tiles)),
+        share_(step_ * depth / 4) {}
 
   OM2_INLINE void aim(Tile& tile) {
     tile.prefetch_distance = distance_;
@@ -125,6 +125,11 @@ class Product {
   }
 
  private:
+  /// With a short k, the trip through memory and a burst of stores would cost too much, so sums go
+  /// from registers to the sink. That takes a tile of its own; with many rows, one height will do.
+  static constexpr bool kShallow = K != kOpen && K <= 256 && N != kOpen;
+  static constexpr i64 kManyRows = 16 * kTileRows;
+
   struct Place {
     i64 batch, row_block, column_block;
   };
@@ -176,8 +181,54 @@ class Product {
         const Range rows = rows_of[index];
         left_.describe(tile, place.batch, rows, depths, scratch);
         prefetcher.aim(tile);
-        multiply_tile<M, N>(tile, rows.size(), columns.size());
-        if (last) drain(tile.sums, tile.sums_row, place.batch, rows, columns);
+        if constexpr (kShallow && (M == kOpen || M >= kManyRows)) {
+          if (size_.m >= kManyRows) {
+            multiply_into_sink(tile, place.batch, rows, columns);
+            continue;
+          }
+        }
+        if constexpr (!kShallow || M < kManyRows) {
+          multiply_tile<M, N>(tile, rows.size(), columns.size());
+          if (last) drain(tile.sums, tile.sums_row, place.batch, rows, columns);
+        }
+      }
+    }
+  }
+
+  OM2_INLINE void multiply_into_sink(const Tile& tile, i64 batch, Range rows, Range columns) const {
+    constexpr i64 kStrip = i64{kTileVectors} * kLanes;
+    const Sink sink = sink_;  // Only this copy need be in memory.
+    i64 column = columns.begin;
+    if constexpr (N >= kStrip) {
+#pragma GCC unroll 1
+      for (; column + kStrip <= columns.end; column += kStrip) {
+        strip_into_sink<kStrip>(sink, tile, batch, rows, column, column - columns.begin);
+      }
+    }
+    if constexpr (N % kStrip != 0) {
+      if (column < columns.end) {
+        strip_into_sink<N % kStrip>(sink, tile, batch, rows, column, column - columns.begin);
+      }
+    }
+  }
+
+  /// Not inlined: within a loop, the epilogue's constants would take registers that the sums need.
+  template <int Width>
+  [[gnu::noinline]] static void strip_into_sink(const Sink& sink, const Tile& tile, i64 batch,
+                                                Range rows, i64 column, u64 in_block) {
+    Strip<kTileRows, ceil_div(Width, kLanes)> strip;
+    strip.add_product(tile, in_block / kLanes);
+#pragma GCC unroll 8
+    for (int r = 0; r < kTileRows; ++r) {
+      if (r == kTileRows - 1 && rows.size() < kTileRows) break;
+      auto row_sink = sink(batch, rows.begin + r);
+#pragma GCC unroll 4
+      for (int v = 0; v < Width / kLanes; ++v) {
+        row_sink(column + v * kLanes, strip.at(r, v), AllLanes{});
+      }
+      if constexpr (Width % kLanes != 0) {
+        row_sink(column + Width / kLanes * kLanes, strip.at(r, Width / kLanes),
+                 SomeLanes{Width % kLanes});
       }
     }
   }
@@ -186,10 +237,9 @@ class Product {
                         Range columns) const {
     for (i64 row = rows.begin; row < rows.end; ++row, sums += sums_row) {
       auto row_sink = sink_(batch, row);
-      for_columns<N>(
-          columns, [&](i64 column, auto lanes) __attribute__((always_inline)) {
-            row_sink(column, load(sums + (column - columns.begin)), lanes);
-          });
+      for_columns<N>(columns, [&](i64 column, auto lanes) OM2_INLINE_LAMBDA {
+        row_sink(column, load(sums + (column - columns.begin)), lanes);
+      });
     }
   }
 

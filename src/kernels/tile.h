@@ -46,65 +46,95 @@ struct Tile {
   /// Whether to add to `sums` rather than start from zero.
   bool resume = false;
   /// While it reads a panel, the tile prefetches from this many bytes further on, and advances by
-  /// `prefetch_step` bytes for every two rows of B.
+  /// `prefetch_step` bytes for every four rows of B.
   i64 prefetch_distance = 0, prefetch_step = 0;
 };
 
-template <int Rows, int Vectors>
-OM2_INLINE void tile_step(Vec (&sums)[Rows][Vectors], const float* const (&a)[Rows], i64 k,
-                          const float* b, i64 vector_stride) {
-  Vec weights[Vectors];
-#pragma GCC unroll 4
-  for (int v = 0; v < Vectors; ++v) weights[v] = load(b + v * vector_stride);
-#pragma GCC unroll 8
-  for (int r = 0; r < Rows; ++r) {
-    const Vec factor = splat(a[r][k]);
-#pragma GCC unroll 4
-    for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add(factor, weights[v], sums[r][v]);
-  }
+/// sum += a * b, in the sum's own register. Left to choose, compilers shuffle a full set around.
+OM2_INLINE void accumulate(Vec& sum, Vec a, Vec b) {
+#if defined(OM2_AVX512) || defined(OM2_AVX2)
+  Vec result = sum;
+  asm("vfmadd231ps %2, %1, %0" : "+v"(result) : "v"(a), "v"(b));
+  sum = result;
+#else
+  sum = multiply_add(a, b, sum);
+#endif
 }
 
-/// Works through `vectors` of the columns, a strip of `Vectors` at a time.
+/// The sums of one strip of a tile's columns. Its loops are unrolled to keep them in registers.
 template <int Rows, int Vectors>
-[[gnu::noinline]] void multiply_strips(const Tile& tile, Range vectors) {
-  constexpr int kPanels = ceil_div(i64{Vectors} * kLanes, kPanel);
-  const i64 vector_stride = kLanes == kPanel ? tile.b.stride : kLanes;
-  for (i64 vector = vectors.begin; vector < vectors.end; vector += Vectors) {
-    Vec sums[Rows][Vectors];
-    float* const stored = tile.sums + vector * kLanes;
-    const i64 sums_row = tile.sums_row;
+class Strip {
+ public:
+  OM2_INLINE Strip() {
 #pragma GCC unroll 32
-    for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] = Vec{};
-    if (tile.resume) {
-#pragma GCC unroll 32
-      for (i64 i = 0; i < i64{Rows} * Vectors; ++i) {
-        sums[i / Vectors][i % Vectors] =
-            load(stored + i / Vectors * sums_row + i % Vectors * kLanes);
-      }
-    }
-    const float* b = tile.b.data + tile.b.offset(vector);
+    for (Vec& sum : sums_) sum = Vec{};
+  }
+
+  OM2_INLINE Vec& at(int row, int vector) { return sums_[row * Vectors + vector]; }
+
+  OM2_INLINE void add_product(const Tile& tile, i64 first_vector) {
+    constexpr int kPanels = ceil_div(i64{Vectors} * kLanes, kPanel);
+    // Lines of a panel prefetched per pass. Low tiles mean few of them, which must each do more.
+    constexpr int kLines = Rows == kTileRows && kLanes < kPanel ? 1 : 2;
+    const i64 stride = kLanes == kPanel ? tile.b.stride : kLanes;
+    const float* b = tile.b.data + tile.b.offset(first_vector);
     const char* upcoming = reinterpret_cast<const char*>(b) + tile.prefetch_distance;
     for (const Run* run = tile.runs; run != tile.runs + tile.run_count; ++run) {
       const float* a[Rows];
 #pragma GCC unroll 8
       for (int r = 0; r < Rows; ++r) a[r] = run->rows[r];
       const i64 length = run->length;
-      i64 k = length & 1;
-      if (k != 0) {
-        tile_step(sums, a, 0, b, vector_stride);
-        b += kPanel;
-      }
-      for (; k != length; k += 2, b += 2 * kPanel, upcoming += tile.prefetch_step) {
+      i64 k = 0;
+#pragma GCC unroll 1
+      for (; k != (length & 3); ++k, b += kPanel) step(a, k, b, stride);
+#pragma GCC unroll 1
+      for (; k != length; k += 4, b += 4 * kPanel, upcoming += tile.prefetch_step) {
+#pragma GCC unroll 8
+        for (int line = 0; line < kLines * kPanels; ++line) {
+          __builtin_prefetch(upcoming + line / kLines * stride * 4 + line % kLines * 64, 0, 2);
+        }
 #pragma GCC unroll 4
-        for (int p = 0; p < kPanels; ++p)
-          __builtin_prefetch(upcoming + p * vector_stride * 4, 0, 2);
-        tile_step(sums, a, k, b, vector_stride);
-        tile_step(sums, a, k + 1, b + kPanel, vector_stride);
+        for (int i = 0; i < 4; ++i) step(a, k + i, b + i * kPanel, stride);
       }
     }
-#pragma GCC unroll 32
-    for (i64 i = 0; i < i64{Rows} * Vectors; ++i) {
-      store(stored + i / Vectors * sums_row + i % Vectors * kLanes, sums[i / Vectors][i % Vectors]);
+  }
+
+ private:
+  OM2_INLINE void step(const float* const (&a)[Rows], i64 k, const float* b, i64 stride) {
+    Vec weights[Vectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) weights[v] = load(b + v * stride);
+#pragma GCC unroll 8
+    for (int r = 0; r < Rows; ++r) {
+      const Vec factor = splat(a[r][k]);
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) accumulate(at(r, v), factor, weights[v]);
+    }
+  }
+
+  Vec sums_[Rows * Vectors];
+};
+
+/// Works through `vectors` of the columns, a strip at a time.
+template <int Rows, int Vectors>
+[[gnu::noinline]] void multiply_strips(const Tile& tile, Range vectors) {
+  for (i64 vector = vectors.begin; vector < vectors.end; vector += Vectors) {
+    Strip<Rows, Vectors> strip;
+    if (tile.resume) {
+      const float* row = tile.sums + vector * kLanes;
+#pragma GCC unroll 8
+      for (int r = 0; r < Rows; ++r, row += tile.sums_row) {
+#pragma GCC unroll 4
+        for (int v = 0; v < Vectors; ++v) strip.at(r, v) = load(row + v * kLanes);
+      }
+    }
+    strip.add_product(tile, vector);
+    float* row = tile.sums + vector * kLanes;
+    asm("" : "+r"(row));  // Or each address becomes a variable of this loop, and spills.
+#pragma GCC unroll 8
+    for (int r = 0; r < Rows; ++r, row += tile.sums_row) {
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) store(row + v * kLanes, strip.at(r, v));
     }
   }
 }
@@ -195,7 +225,10 @@ OM2_INLINE void multiply_tile(const Tile& tile, i64 rows, i64 columns) {
 OM2_INLINE void set_run(Run& run, const float* first, i64 stride, i64 rows, i64 length) {
   run.length = length;
 #pragma GCC unroll 8
-  for (int r = 0; r < kTileRows; ++r) run.rows[r] = first + lesser(r, rows - 1) * stride;
+  for (int r = 0; r < kTileRows; ++r) {
+    run.rows[r] = first;
+    if (r + 1 < rows) first += stride;
+  }
 }
 
 }  // namespace om2::kernels

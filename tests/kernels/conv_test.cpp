@@ -10,16 +10,18 @@ namespace {
 
 using Kernel = std::function<void(Call, const float* x, const float* packed, RecordingSink)>;
 
-constexpr bool is_depthwise(const Filter& f) { return f.in_channels == 1 && f.out_channels == 1; }
+constexpr bool is_depthwise(const Filter& f) {
+  return suits_depthwise(f.in_channels, f.out_channels);
+}
 
 void check_kernel(const char* why, const Filter& f, const Image& image, const Kernel& kernel) {
   SCOPED_TRACE(testing::Message() << why << ": " << image.size.h << "x" << image.size.w);
   const Geometry g = geometry(f, image);
   const i64 k = f.kernel.d * f.kernel.h * f.kernel.w * f.in_channels;
-  const i64 matrix = packed_size(k, is_depthwise(f) ? f.groups : f.out_channels);
+  const i64 matrix = packed_size(k, (is_depthwise(f) ? f.groups : 1) * f.out_channels);
   const Fenced packed(is_depthwise(f) ? matrix : f.groups * matrix);
   const auto weight = [&](i64 group, i64 row, i64 column) {
-    return packed[is_depthwise(f) ? packed_index(k, row, group)
+    return packed[is_depthwise(f) ? packed_index(k, row, group * f.out_channels + column)
                                   : group * matrix + packed_index(k, row, column)];
   };
   for (const Fenced::Side side : {Fenced::Side::kStart, Fenced::Side::kEnd}) {
@@ -79,6 +81,7 @@ TEST(Conv, AgreesWithReference) {
 
 TEST(Conv, TakesFixedShapes) {
   check_fixed<Filter{1, 16, 64, {1, 3, 3}}, Image{1, {1, 7, 7}, {0, 1, 1}}>("a 7x7 map");
+  check_fixed<Filter{2, 3, 27, {1, 3, 3}}, Image{1, {1, 13, 13}, {0, 1, 1}}>("a short k");
   check_fixed<Filter{1, 3, 8, {1, 16, 16}, {1, 16, 16}}, Image{1, {1, 16, 16}}>("one patch");
 }
 
@@ -90,8 +93,15 @@ TEST(Depthwise, AgreesWithReference) {
   check_open<Filter{16, 1, 1, {3, 2, 2}, {2, 1, 3}}>("three axes, skipping inputs", kVolumes);
 }
 
+TEST(Depthwise, ServesNarrowGroups) {
+  check_open<Filter{9, 4, 4, {1, 3, 3}}>("groups within a vector, and a tail", kPlanes);
+  check_open<Filter{3, 8, 8, {1, 3, 3}, {1, 2, 2}}>("groups of eight", kPlanes);
+  check_open<Filter{5, 2, 2, {1, 1, 9}}>("pairs", kLines);
+}
+
 TEST(Depthwise, TakesFixedShapes) {
   check_fixed<Filter{48, 1, 1, {1, 3, 3}}, Image{1, {1, 14, 14}, {0, 1, 1}}>("spans of seven");
+  check_fixed<Filter{8, 1, 1, {1, 5, 5}}, Image{1, {1, 3, 19}, {0, 2, 2}}>("spans overlap");
   check_fixed<Filter{16, 1, 1, {1, 3, 3}, {1, 2, 2}}, Image{2, {1, 3, 3}}>("one pixel");
 }
 

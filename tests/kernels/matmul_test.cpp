@@ -99,6 +99,7 @@ TEST(MatmulPacked, KeepsTheTilesThatAFixedShapeNeeds) {
   check_fixed<true, OpenMatmul{1, 2, 3, 4, 4}>("less than a vector");
   check_fixed<true, OpenMatmul{2, 49, 64, 600, 600}>("two heights, whole vectors");
   check_fixed<true, OpenMatmul{1, 9, 100, 8, 0}>("a partial strip, rows that repeat");
+  check_fixed<true, OpenMatmul{2, 131, 403, 19, 20}>("many rows and a short k");
   check_fixed<true, OpenMatmul{1, 0, 8, 8, 8}>("no rows");
   check_fixed<true, OpenMatmul{1, 4, 8, 0, 0}>("an empty sum");
 }
@@ -117,6 +118,7 @@ TEST(Matmul, AgreesWithReferenceForAnyStrides) {
 TEST(Matmul, TakesFixedShapes) {
   check_fixed<false, OpenMatmul{3, 1, 21, 33, 33, 1, 33}>("one row, transposed");
   check_fixed<false, OpenMatmul{3, 16, 32, 16, 16, 32, 1}>("whole tiles");
+  check_fixed<false, OpenMatmul{1, 129, 5, 7, 7, 5, 1}>("many rows and a short k");
 }
 
 }  // namespace
