@@ -1,5 +1,3 @@
-#include <limits>
-
 #include "compiler/lower/operator.h"
 #include "compiler/lower/tensor.h"
 #include "compiler/ops/layers.h"
@@ -47,11 +45,7 @@ Value* window_sums(Builder& b, Value* x, const Window& window) {
 }
 
 Value* window_maxima(Builder& b, Value* x, const Window& window) {
-  const ElementType type = x->type;
-  const Expr lowest = is_float(type)    ? literal(type, -std::numeric_limits<double>::infinity())
-                      : is_signed(type) ? integer(type, INT64_MIN >> (64 - bits_of(type)))
-                                        : integer(type, 0);
-  return pool(b, Op::kMax, x, window, lowest,
+  return pool(b, Op::kMax, x, window, extreme_value(x->type, /*highest=*/false),
               [&](const Index&, const Index& source) { return load(x, source); });
 }
 
