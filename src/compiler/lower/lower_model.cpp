@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/lower/bindings.h"
 #include "compiler/lower/inputs.h"
 #include "compiler/lower/ports.h"
 #include "compiler/lower/support.h"
@@ -13,42 +14,6 @@ namespace {
 
 /// How often the likely case is lowered again with the equalities that the last attempt found.
 constexpr int kMostAttempts = 4;
-
-/// What input symbols are taken to be, by their ids.
-class Bindings {
- public:
-  Dim apply(const Dim& dim) const {
-    return DimSubstitution(kUsesInputSymbol, [&](const Atom& symbol) {
-      const auto found = values_.find(symbol.id);
-      return found == values_.end() ? std::nullopt : std::optional(found->second);
-    })(dim);
-  }
-
-  /// Makes the two equal by replacing a symbol, if one of them is a symbol.
-  bool unify(const Dim& first, const Dim& second) {
-    Dim symbol = apply(first);
-    Dim value = apply(second);
-    const auto id_of = [](const Dim& dim) {
-      const Atom* atom = dim.atom();
-      return atom != nullptr && atom->kind == Atom::Kind::kSymbol ? atom->id : -1;
-    };
-    if (id_of(symbol) < id_of(value)) std::swap(symbol, value);
-    if (id_of(symbol) < 0 || equal(symbol, value).is_constant()) return false;
-    Bindings one;
-    one.values_[id_of(symbol)] = 0;
-    if (one.apply(value) != value) return false;
-    one.values_[id_of(symbol)] = value;
-    for (auto& [id, known] : values_) known = one.apply(known);
-    values_.merge(one.values_);
-    conditions.push_back(equal(symbol, value));
-    return true;
-  }
-
-  std::vector<Dim> conditions;
-
- private:
-  std::map<int, Dim> values_;
-};
 
 Dim all_of(std::vector<Dim> conditions) {
   std::ranges::sort(conditions, {}, &Dim::fingerprint);
@@ -119,8 +84,8 @@ class ModelLowering {
     for (Value* parameter : graph_.main.parameters) {
       Shape shape;
       for (const Dim& extent : parameter->shape) shape.push_back(bindings.apply(extent));
-      parameters.push_back(bindings.conditions.empty() ? parameter
-                                                       : graph_.new_value(parameter->type, shape));
+      parameters.push_back(
+          bindings.conditions().empty() ? parameter : graph_.new_value(parameter->type, shape));
     }
     builder_.set_assumptions(assumptions);
     Variant variant{.condition = 1};
@@ -135,7 +100,7 @@ class ModelLowering {
       return results;
     });
     builder_.set_assumptions(nullptr);
-    if (!bindings.conditions.empty()) variant.block.parameters = parameters;
+    if (!bindings.conditions().empty()) variant.block.parameters = parameters;
     return variant;
   }
 
@@ -143,11 +108,30 @@ class ModelLowering {
     for (int attempt = 1;; ++attempt) {
       Assumptions assumptions;
       Variant variant = lower_with(bindings, &assumptions);
-      variant.condition = all_of(join(bindings.conditions, assumptions.conditions));
-      bool learned = false;
+      variant.condition = all_of(join(bindings.conditions(), assumptions.conditions));
+      // Names alone are no reason for a second variant, since they may lie.
+      bool learned = variant.condition != 1 && unify_namesakes(bindings);
       for (const auto& [a, b] : assumptions.equalities) learned |= bindings.unify(a, b);
       if (!learned || attempt == kMostAttempts) return variant;
     }
+  }
+
+  /// Axes of different inputs that have one name and one position are most likely equal.
+  bool unify_namesakes(Bindings& bindings) const {
+    std::map<std::pair<std::string, size_t>, Dim> first_seen;
+    bool learned = false;
+    for (size_t position = 0; position < info_.inputs.size(); ++position) {
+      const std::vector<AxisInfo>& axes = info_.inputs[position].axes;
+      for (size_t axis = 0; axis < input_shapes_[position].size(); ++axis) {
+        // A name that one input repeats, such as "?", only says that the axis is open.
+        const std::string& name = axes[axis].name;
+        if (name.empty() || std::ranges::count(axes, name, &AxisInfo::name) != 1) continue;
+        const Dim& extent = input_shapes_[position][axis];
+        learned |=
+            bindings.unify(first_seen.try_emplace({name, axis}, extent).first->second, extent);
+      }
+    }
+    return learned;
   }
 
   Variant lower_gear(const std::map<std::string, int64_t>& gear) {

@@ -27,6 +27,11 @@ int64_t fold_batch_norm(Graph& graph);
 /// Skips:  strided views of constants, which cost nothing, and whatever would grow a lot.
 int64_t fold_constants(Graph& graph);
 
+/// Rewrites (a * s) times b as (a times b) * s, for one number s. Exporters scale the queries and
+/// the keys of attention, and this leaves both as views.
+/// Keeps:  the values, up to rounding.
+int64_t sink_scales(Graph& graph);
+
 /// Moves maps into the expressions that read them, where fusion.h allows it.
 int64_t fuse_maps(Graph& graph);
 

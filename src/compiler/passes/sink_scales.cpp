@@ -1,0 +1,46 @@
+#include <cmath>
+
+#include "compiler/graph/expr_walk.h"
+#include "compiler/passes/fusion.h"
+#include "compiler/passes/passes.h"
+
+namespace om2 {
+namespace {
+
+/// A constant that is not so far from 1 that it is there to prevent an overflow.
+bool is_mild_scale(const Expr& factor) {
+  const double size = std::abs(factor.as_number().value_or(0));
+  return size > 0x1p-10 && size < 0x1p10;
+}
+
+bool sink_scale(Node& matmul, Node& operand) {
+  const Expr scaled = look_through(operand.body);
+  if ((scaled.op() != Op::kMul && scaled.op() != Op::kDiv) || scaled.arg(0).op() != Op::kLoad ||
+      !index_of(scaled.arg(0)) || !is_mild_scale(scaled.arg(1))) {
+    return false;
+  }
+  const Expr sum = result(ElementType::kF32);
+  matmul.epilogue = replace_part(matmul.epilogue, sum, apply(scaled.op(), {sum, scaled.arg(1)}));
+  merge_origins(matmul, operand);
+  operand.body = scaled.arg(0);
+  return true;
+}
+
+}  // namespace
+
+int64_t sink_scales(Graph& graph) {
+  const Readers readers(graph);
+  int64_t count = 0;
+  for_each_node(graph.main, [&](Node& node) {
+    if (!node.is<MatMul>() || node.inputs[0] == node.inputs[1] || node.epilogue->loads) return;
+    for (const Value* input : node.inputs) {
+      if (readers.only_reader(input) == &node && input->producer->is<Map>() &&
+          sink_scale(node, *input->producer)) {
+        ++count;
+      }
+    }
+  });
+  return count;
+}
+
+}  // namespace om2
