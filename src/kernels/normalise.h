@@ -85,9 +85,14 @@ void softmax(Call call, auto shape, const auto& source, const auto& sink) {
 void log_softmax(Call call, auto shape, const auto& source, const auto& sink) {
   normalise::for_rows(call, shape, 10, -kInfinity, source, sink, [=](float* values, auto output) {
     const float peak = normalise::largest(values, shape.cols);
-    const float total = normalise::sum(
-        shape.cols, [=](i64 col) { return exp_nonpositive(load(values + col) - peak); });
-    const Vec shift = log(splat(total));
+    // The peak's own weight of 1 stays out of the sum, or it would swallow the small ones.
+    const auto gap = [=](i64 col) { return load(values + col) - peak; };
+    const float peaks = normalise::sum(
+        shape.cols, [=](i64 col) { return select(gap(col) == 0, splat(1.0F), Vec{}); });
+    const float others = normalise::sum(shape.cols, [=](i64 col) {
+      return select(gap(col) == 0, Vec{}, exp_nonpositive(gap(col)));
+    });
+    const float shift = log1p(others + (peaks - 1));
     output([=](Vec x) { return x - peak - shift; });
   });
 }

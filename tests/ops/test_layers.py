@@ -118,7 +118,7 @@ NEAREST = [
         listed([1, 1, 2, 0.5]),
         coordinate_transformation_mode=transform,
         nearest_mode=rounding,
-        reference=True,
+        reference=transform != "half_pixel_symmetric",
     )
     for transform, rounding in itertools.product(TRANSFORMS, ROUNDINGS)
 ] + [

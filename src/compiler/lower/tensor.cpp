@@ -61,14 +61,20 @@ Value* generic_matmul(Builder& b, Value* left, Value* right) {
 /// For float64, which has no kernel of its own.
 Value* generic_normalise(Builder& b, Value* x, const Normalise& how) {
   using Kind = Normalise::Kind;
-  const auto each = [&](Op op, Value* value) {
-    return unary(b, value, [op](const Expr& element) { return apply(op, {element}); });
-  };
   if (how.kind == Kind::kSoftmax || how.kind == Kind::kLogSoftmax) {
     Value* shifted = elementwise(b, Op::kSub, x, reduce(b, Op::kMax, x, {how.axis}, true));
-    Value* sum = reduce(b, Op::kAdd, each(Op::kExp, shifted), {how.axis}, true);
-    return how.kind == Kind::kSoftmax ? elementwise(b, Op::kDiv, each(Op::kExp, shifted), sum)
-                                      : elementwise(b, Op::kSub, shifted, each(Op::kLog, sum));
+    const auto sum = [&](const std::function<Expr(const Expr&)>& term) {
+      return reduce(b, Op::kAdd, unary(b, shifted, term), {how.axis}, true);
+    };
+    const auto weight = [](const Expr& gap) { return apply(Op::kExp, {gap}); };
+    if (how.kind == Kind::kSoftmax)
+      return elementwise(b, Op::kDiv, unary(b, shifted, weight), sum(weight));
+    // The peak's own weight of 1 stays out of the sum, or it would swallow the small ones.
+    Value* peaks = sum([](const Expr& gap) { return cast(equal(gap, 0), gap.type()); });
+    Value* others = sum([&](const Expr& gap) { return select(equal(gap, 0), gap, weight(gap)); });
+    return elementwise(b, {shifted, others, peaks}, [](const std::vector<Expr>& e) {
+      return e[0] - apply(Op::kLog1p, {e[1] + (e[2] - 1)});
+    });
   }
   if (how.kind == Kind::kLayerNorm) x = elementwise(b, Op::kSub, x, mean(b, x, {how.axis}, true));
   Value* variance = mean(b, elementwise(b, Op::kMul, x, x), {how.axis}, true);
