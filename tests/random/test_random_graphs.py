@@ -12,6 +12,7 @@ from graph_steps import random_graph
 import om2
 
 QUICK, ALL = 24, 2000
+OPTIMISED = 200  # The later graphs are built at -O0: the C++ compiler takes nearly all the time.
 SEEDS = [
     pytest.param(seed, id=f"seed_{seed}", marks=[pytest.mark.full] if seed >= QUICK else [])
     for seed in range(ALL)
@@ -29,7 +30,9 @@ def differences(outputs, expected):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_graph(seed, tmp_path, tally):
+def test_random_graph(seed, tmp_path, tally, monkeypatch):
+    if seed >= OPTIMISED:
+        monkeypatch.setenv("OM2_CXXFLAGS", "-O0")
     model, feeds = random_graph(seed)
     source = tmp_path / "model.onnx"
     onnx.save(model, source)
