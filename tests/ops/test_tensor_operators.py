@@ -42,6 +42,7 @@ ARITHMETIC = [
     Case("Where", X > 0, floats(19), floats(4, 1)),
     Case("Clip", X, np.array(1, "f"), np.array(-1, "f")),
     Case("Clip", WHOLE, None, listed(2, int)),
+    Case("Clip", SPECIAL[:, :-1], listed(0), tolerance=0),
     Case("PRelu", X, floats(4, 1)),
     Case("Softplus", SPECIAL),
     Case("Relu", SPECIAL, reference=True),

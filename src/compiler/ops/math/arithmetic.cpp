@@ -1,4 +1,5 @@
 // Operators that combine tensors element by element: arithmetic, comparison, logic and bits.
+#include <cfloat>
 #include <cmath>
 
 #include "compiler/lower/operator.h"
@@ -130,15 +131,23 @@ void lower_where(OpContext& op) {
                             [](const Operands& x) { return select(x[0], x[1], x[2]); }));
 }
 
+/// What Clip takes for a bound that is left out, so that it leaves no infinity.
+double largest_finite(ElementType type) {
+  if (type == ElementType::kF16) return 0x1.ffcp15;
+  if (type == ElementType::kBF16) return 0x1.fep127;
+  return type == ElementType::kF32 ? FLT_MAX : DBL_MAX;
+}
+
 void lower_clip(OpContext& op) {
   Builder& b = op.builder();
   Value* x = op.input(0);
-  const auto bound = [&](size_t input, std::string_view attribute) {
+  const auto bound = [&](size_t input, std::string_view attribute, double sign) {
     if (op.has(attribute)) return literal(x->type, op.number(attribute, 0));
-    return op.has_input(input) ? only_element(b, op.input(input)) : Expr();
+    if (op.has_input(input)) return only_element(b, op.input(input));
+    return is_float(x->type) ? literal(x->type, sign * largest_finite(x->type)) : Expr();
   };
-  const Expr low = bound(1, "min");
-  const Expr high = bound(2, "max");
+  const Expr low = bound(1, "min", -1);
+  const Expr high = bound(2, "max", 1);
   op.set_output(unary(b, x, [&](const Expr& element) {
     const Expr raised = low ? max(element, low) : element;
     return high ? min(raised, high) : raised;
