@@ -27,8 +27,8 @@ bool uses_symbols(Node& node) {
 
 FixedValues::FixedValues(const Graph& graph) {
   for_each_node(graph.main, [&](Node& node) {
-    // A library call without inputs draws random numbers.
-    const bool pure = node.blocks.empty() && !(node.is<LibraryCall>() && node.inputs.empty());
+    const auto* call = node.as<LibraryCall>();
+    const bool pure = node.blocks.empty() && (call == nullptr || call->repeatable);
     if (pure && !uses_symbols(node) && (node.body == Expr() || is_modest(body_extents(node))) &&
         std::ranges::all_of(node.outputs, is_modest, &Value::shape) &&
         std::ranges::all_of(operands_of(node),
