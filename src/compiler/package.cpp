@@ -36,7 +36,7 @@ CompileSummary package(Graph& graph, ModelInfo info, const std::vector<Target>& 
     report(options, "packing weights", std::ssize(info.weights), std::ssize(plan.weights));
     const Bytes bytes = weight.bytes();
     const ContentId& id = info.weights.emplace_back(content_id(bytes.view));
-    archive.add_weight(id, std::string(weight.packing()), bytes.view);
+    archive.add_weight(id, weight.packing(), bytes.view);
     if (stored.insert(id).second) summary.weight_bytes += std::ssize(bytes.view);
   }
   for (const KernelLibrary& library : binaries.libraries) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+
 namespace om2::runtime {
 
 constexpr size_t kPlansPerSegment = 16;
@@ -38,6 +40,8 @@ const LocalBuffers::Plan& LocalBuffers::plan_for(Segment& segment, const int64_t
     draft_.offsets.resize(segment.buffers.size());
     std::ranges::transform(segment.size_slots, draft_.sizes.begin(), size_in);
     draft_.total = planner_.plan(segment.lifetimes, draft_.sizes, draft_.offsets);
+    require_invariant(!any_overlap(segment.lifetimes, draft_.sizes, draft_.offsets),
+                      "two live buffers overlap in the workspace");
     if (plans.size() < kPlansPerSegment) plans.emplace_back();
     found = plans.end() - 1;
     std::swap(*found, draft_);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <numeric>
 #include <tuple>
 
@@ -88,14 +89,18 @@ void OffsetPlanner::take(Ranges& ranges, Range range) {
 
 bool any_overlap(std::span<const Lifetime> lifetimes, std::span<const int64_t> sizes,
                  std::span<const int64_t> offsets) {
-  for (size_t a = 0; a < lifetimes.size(); ++a) {
-    for (size_t b = 0; b < a; ++b) {
-      const bool in_time =
-          lifetimes[a].first <= lifetimes[b].last && lifetimes[b].first <= lifetimes[a].last;
-      const bool in_space =
-          std::max(offsets[a], offsets[b]) < std::min(offsets[a] + sizes[a], offsets[b] + sizes[b]);
-      if (in_time && in_space) return true;
+  std::vector<size_t> by_birth(lifetimes.size());
+  std::iota(by_birth.begin(), by_birth.end(), 0);
+  std::ranges::sort(by_birth, {}, [&](size_t buffer) { return lifetimes[buffer].first; });
+  std::map<int64_t, size_t> tenants;  // By where they end; no two overlap.
+  for (const size_t buffer : by_birth) {
+    if (sizes[buffer] == 0) continue;
+    const int64_t end = offsets[buffer] + sizes[buffer];
+    auto next = tenants.upper_bound(offsets[buffer]);
+    for (; next != tenants.end() && offsets[next->second] < end; next = tenants.erase(next)) {
+      if (lifetimes[next->second].last >= lifetimes[buffer].first) return true;
     }
+    tenants.emplace(end, buffer);
   }
   return false;
 }

@@ -46,7 +46,7 @@ class OffsetPlanner {
   std::vector<std::span<const Range>> obstacles_;
 };
 
-/// Whether two buffers share a byte while both live. Plain and slow: a check on the planner.
+/// Whether two buffers share a byte while both live. A check that owes nothing to the planner.
 bool any_overlap(std::span<const Lifetime> lifetimes, std::span<const int64_t> sizes,
                  std::span<const int64_t> offsets);
 

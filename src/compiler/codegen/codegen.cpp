@@ -23,7 +23,7 @@ void write_kernel(const Task& task, KernelText& text) {
 Effort effort_for(const Task& task, Usage usage) {
   const Node& node = *task.node;
   const bool is_product = node.is<MatMul>() || node.is<Conv>() || node.is<Attention>();
-  int64_t largest = node.body ? product(body_extents(node)).bounds().max : 0;
+  int64_t largest = node.body.exists() ? product(body_extents(node)).bounds().max : 0;
   for (const Value* value : values_used_by(task)) {
     largest = std::max(largest, product(value->shape).bounds().max);
   }

@@ -108,8 +108,11 @@ void write_conv(const Task& task, KernelText& text) {
   add_spatial(members, "dilation_", to_shape(conv.dilations), 1);
   add_spatial(members, "pad_", conv.leading_pads, 0);
   add_spatial(members, "x_", part(text.strides(x), 2), 0);
-  const std::string function = task.algorithm == Algorithm::kDepthwise ? "depthwise" : "conv";
+  std::string function = task.algorithm == Algorithm::kDepthwise  ? "depthwise"
+                         : task.algorithm == Algorithm::kWinograd ? "winograd"
+                                                                  : "conv";
   text.include(function + ".h");
+  if (task.algorithm == Algorithm::kWinograd) function += fmt::format("<{}>", conv.winograd_side);
   text.declare_shape(members);
   write_sink(writer, node, nest, /*has_batch=*/true);
   const std::string input = floats_of(x, text);

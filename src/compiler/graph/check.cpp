@@ -8,13 +8,13 @@ namespace om2 {
 namespace {
 
 bool stays_within(const Expr& expr, size_t rank) {
-  return expr == Expr() || (expr->uses & kUsesIndex) >> rank == 0;
+  return !expr.exists() || (expr->uses & kUsesIndex) >> rank == 0;
 }
 
 std::optional<std::string> find_fault(const Node& node) {
-  if (node.body == Expr() && node.epilogue == Expr()) return std::nullopt;
+  if (!node.body.exists() && !node.epilogue.exists()) return std::nullopt;
   const Value* output = node.output();
-  if ((node.epilogue ? node.epilogue : node.body).type() != output->type) {
+  if ((node.epilogue.exists() ? node.epilogue : node.body).type() != output->type) {
     return fmt::format("%{} is given elements of another type", output->id);
   }
   if (!stays_within(node.body, body_extents(node).size()) ||

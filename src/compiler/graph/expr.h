@@ -49,7 +49,8 @@ class Expr {
   Expr(const Dim& dim);  // NOLINT(google-explicit-constructor)
   explicit Expr(ExprNode node);
 
-  explicit operator bool() const { return node_ != nullptr; }
+  /// Not operator bool, since ! and && build expressions.
+  bool exists() const { return node_ != nullptr; }
   const ExprNode* operator->() const { return node_.get(); }
   const ExprNode& operator*() const { return *node_; }
 
@@ -128,7 +129,9 @@ class Operand {
  public:
   Operand(Expr expr) : expr_(std::move(expr)) {}  // NOLINT(google-explicit-constructor)
   Operand(double number) : number_(number) {}     // NOLINT(google-explicit-constructor)
-  Expr like(const Expr& other) const { return expr_ ? expr_ : literal(other.type(), number_); }
+  Expr like(const Expr& other) const {
+    return expr_.exists() ? expr_ : literal(other.type(), number_);
+  }
 
  private:
   Expr expr_;

@@ -63,12 +63,12 @@ void collect_index_atoms(const Dim& dim, std::set<Fingerprint>& atoms) {
 
 void for_each_part(const Expr& expr, const std::function<void(const Expr&)>& visit) {
   std::set<Fingerprint> seen;
-  if (expr) visit_parts(expr, visit, seen);
+  if (expr.exists()) visit_parts(expr, visit, seen);
 }
 
 Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& rule) {
   std::map<Fingerprint, Expr> done;
-  return expr ? rewrite_part(expr, rule, done) : expr;
+  return expr.exists() ? rewrite_part(expr, rule, done) : expr;
 }
 
 Expr substitute(const Expr& expr, const Index& index) {
@@ -81,7 +81,7 @@ Expr substitute(const Expr& expr, const Index& index) {
 
 Expr replace_part(const Expr& expr, const Expr& old_part, const Expr& new_part) {
   std::map<Fingerprint, Expr> done{{old_part->fingerprint, new_part}};
-  return expr ? rewrite_part(expr, std::identity(), done) : expr;
+  return expr.exists() ? rewrite_part(expr, std::identity(), done) : expr;
 }
 
 std::vector<Expr> loads_in(const Expr& expr) {

@@ -54,8 +54,8 @@ std::string_view name_of(Normalise::Kind kind) {
 
 std::vector<Expr*> expressions_of(Node& node) {
   std::vector<Expr*> expressions;
-  if (node.body) expressions.push_back(&node.body);
-  if (node.epilogue) expressions.push_back(&node.epilogue);
+  if (node.body.exists()) expressions.push_back(&node.body);
+  if (node.epilogue.exists()) expressions.push_back(&node.epilogue);
   if (auto* scatter = std::get_if<Scatter>(&node.primitive)) {
     for (Expr& coordinate : scatter->target) expressions.push_back(&coordinate);
   }
@@ -83,6 +83,13 @@ Shape body_extents(const Node& node) {
     return join(part(shape, 0, shape.size() - 1), {node.inputs[1]->shape.back()});
   }
   return shape;
+}
+
+std::optional<size_t> vector_axis(const Node& node) {
+  if (node.is<Conv>()) return 1;
+  if (node.is<MatMul>() || node.is<Attention>()) return node.output()->rank() - 1;
+  if (const auto* normalise = node.as<Normalise>()) return normalise->axis;
+  return std::nullopt;
 }
 
 bool is_view(const Node& node) {

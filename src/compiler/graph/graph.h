@@ -59,6 +59,7 @@ struct Conv {
   std::vector<int64_t> strides;
   std::vector<int64_t> dilations;
   Shape leading_pads;
+  int winograd_side = 0;  // Of a patch of outputs, if the weights are constant; 0 is the plain way.
 };
 
 /// Normalises the float32 body along one axis. Epilogue.
@@ -183,6 +184,8 @@ std::vector<Expr*> expressions_of(Node& node);
 std::vector<Value*> operands_of(const Node& node);
 /// The loop nest over which the node's body is evaluated.
 Shape body_extents(const Node& node);
+/// The axis along which a kernel that is not free to choose makes its vectors.
+std::optional<size_t> vector_axis(const Node& node);
 /// A map that only moves elements, to places that do not depend on data.
 bool is_view(const Node& node);
 void merge_origins(Node& node, const Node& absorbed);

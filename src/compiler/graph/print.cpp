@@ -79,8 +79,8 @@ class Printer {
     text += kind_of(node);
     if (!node.inputs.empty()) text += "(" + list(node.inputs, false) + ")";
     text += std::visit(Attributes(), node.primitive);
-    if (node.body) text += " { " + to_string(node.body) + " }";
-    if (node.epilogue && node.epilogue.op() != Op::kResult) {
+    if (node.body.exists()) text += " { " + to_string(node.body) + " }";
+    if (node.epilogue.exists() && node.epilogue.op() != Op::kResult) {
       text += " then { " + to_string(node.epilogue) + " }";
     }
     if (!node.origins.empty()) text += "  # " + graph_.origins[node.origins.back()];

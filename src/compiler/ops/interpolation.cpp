@@ -10,7 +10,7 @@ constexpr double kFarAway = 0x1p40;
 
 Expr filter_weight(const Filter& filter, const Expr& offset) {
   if (filter.kind == Filter::Kind::kNearest) return literal(offset.type(), 1);
-  const Expr d = apply(Op::kAbs, {filter.squeeze ? offset * filter.squeeze : offset});
+  const Expr d = apply(Op::kAbs, {filter.squeeze.exists() ? offset * filter.squeeze : offset});
   if (filter.kind == Filter::Kind::kLinear) return max(1.0 - d, 0);
   const double a = filter.cubic_coefficient;
   const Expr inner = (d - 1) * ((d * (a + 2) - 1) * d - 1);

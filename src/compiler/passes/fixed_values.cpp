@@ -29,7 +29,7 @@ FixedValues::FixedValues(const Graph& graph) {
   for_each_node(graph.main, [&](Node& node) {
     const auto* call = node.as<LibraryCall>();
     const bool pure = node.blocks.empty() && (call == nullptr || call->repeatable);
-    if (pure && !uses_symbols(node) && (node.body == Expr() || is_modest(body_extents(node))) &&
+    if (pure && !uses_symbols(node) && (!node.body.exists() || is_modest(body_extents(node))) &&
         std::ranges::all_of(node.outputs, is_modest, &Value::shape) &&
         std::ranges::all_of(operands_of(node),
                             [&](const Value* value) { return contains(value); })) {

@@ -3,7 +3,6 @@
 #include "compiler/graph/expr_walk.h"
 #include "compiler/passes/fusion.h"
 #include "compiler/passes/passes.h"
-#include "compiler/plan/layout.h"
 
 namespace om2 {
 namespace {
@@ -79,7 +78,7 @@ int64_t fuse_epilogues(Graph& graph) {
     std::vector<Node*> staying;
     for (auto next = block.nodes.rbegin(); next != block.nodes.rend(); ++next) {
       Node& node = **next;
-      Node* map = node.epilogue ? readers.only_reader(node.output()) : nullptr;
+      Node* map = node.epilogue.exists() ? readers.only_reader(node.output()) : nullptr;
       if (map != nullptr && map->is<Map>() && absorb(node, *map, graph)) {
         taken_by[map] = &node;
       } else {

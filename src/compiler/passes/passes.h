@@ -27,6 +27,13 @@ int64_t fold_batch_norm(Graph& graph);
 /// Skips:  strided views of constants, which cost nothing, and whatever would grow a lot.
 int64_t fold_constants(Graph& graph);
 
+/// Marks the 3x3 convolutions for which Winograd's algorithm should be faster.
+/// Keeps:  the values, up to rounding; but an infinite or NaN input makes a whole patch of up to
+/// 4x4
+///         outputs NaN.
+/// Needs:  convolutions that have absorbed no other node yet.
+int64_t choose_winograd(Graph& graph);
+
 /// Rewrites (a * s) times b as (a times b) * s, for one number s. Exporters scale the queries and
 /// the keys of attention, and this leaves both as views.
 /// Keeps:  the values, up to rounding.

@@ -22,6 +22,7 @@ constexpr Pass kPipeline[] = {
     {"recognise-norms", recognise_norms},
     {"fold-batch-norm", fold_batch_norm},
     {"fold-constants", fold_constants},  // Before fusion, which would mix them into the rest.
+    {"choose-winograd", choose_winograd},
     {"sink-scales", sink_scales},
     {"fuse-maps", fuse_maps},
     {"recognise-gelu", recognise_gelu},

@@ -46,7 +46,7 @@ int64_t recognise_gelu(Graph& graph) {
   for_each_node(graph.main, [&](Node& node) {
     node.body = rewrite(node.body, [&](const Expr& part) {
       const Expr x = gelu_argument(part);
-      if (x == Expr()) return part;
+      if (!x.exists()) return part;
       ++count;
       return apply(Op::kGelu, {x});
     });

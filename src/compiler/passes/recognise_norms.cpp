@@ -44,7 +44,7 @@ Expr under_root(Op op, const Expr& factor) {
 bool recognise(Node& node, const Expr& x, const Expr& factor) {
   const Shape& shape = node.output()->shape;
   const Expr radicand = under_root(node.body.op(), factor);
-  if (radicand == Expr() || radicand.op() != Op::kAdd || !radicand.arg(1).is_constant())
+  if (!radicand.exists() || radicand.op() != Op::kAdd || !radicand.arg(1).is_constant())
     return false;
   const std::optional<Mean> square = as_mean(radicand.arg(0), shape);
   if (!square || look_through(square->term) != x * x) return false;

@@ -61,13 +61,6 @@ std::optional<size_t> contiguous_axis(const Expr& expr, size_t first, size_t end
   return best;
 }
 
-std::optional<size_t> vector_axis(const Node& node) {
-  if (node.is<Conv>()) return 1;
-  if (node.is<MatMul>() || node.is<Attention>()) return node.output()->rank() - 1;
-  if (const auto* normalise = node.as<Normalise>()) return normalise->axis;
-  return std::nullopt;
-}
-
 Layouts::Layouts(Block& main) { collect(main); }
 
 void Layouts::wish(const Value* value, Wish wish) {

@@ -37,7 +37,4 @@ class Layouts {
 /// The loop, among [first, end), along which the widest load of `expr` is contiguous.
 std::optional<size_t> contiguous_axis(const Expr& expr, size_t first, size_t end, const Plan& plan);
 
-/// The axis along which a kernel that is not free to choose makes its vectors.
-std::optional<size_t> vector_axis(const Node& node);
-
 }  // namespace om2

@@ -24,7 +24,7 @@ struct Buffer {
 };
 
 /// Which template a matmul or a convolution instantiates.
-enum class Algorithm : uint8_t { kPlain, kPacked, kPointwise, kDepthwise };
+enum class Algorithm : uint8_t { kPlain, kPacked, kPointwise, kDepthwise, kWinograd };
 
 /// One call of a kernel.
 struct Task {

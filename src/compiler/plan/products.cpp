@@ -1,5 +1,7 @@
 #include "compiler/plan/products.h"
 
+#include "kernels/conv_choice.h"
+
 namespace om2 {
 namespace {
 
@@ -35,29 +37,35 @@ Value* packed_matrices(Value* b, Schedule& schedule) {
   return packed;
 }
 
-/// Weights [m, channels, taps...] as a matrix for each group, whose rows count taps and then
-/// channels. Weights that are computed in the run are packed by a task.
+bool has_constant_filters(const Node& node, Schedule& schedule) {
+  const Storage& storage = schedule.storage(node.inputs[1]);
+  return schedule.constant_in(storage.buffer) != nullptr &&
+         uses_of(join(storage.strides, {storage.offset})) == 0;
+}
+
+/// Weights [m, channels, taps...] as matrices whose rows count taps and then channels. Weights that
+/// are computed in the run are packed by a task.
 Value* packed_filters(const Node& node, int64_t matrices, Schedule& schedule) {
   Value* weights = node.inputs[1];
   const Storage storage = schedule.storage(weights);
   std::vector<size_t> row_axes = with_innermost(weights->rank(), 1);
   row_axes.erase(row_axes.begin());
-  Shape rows;
-  for (const size_t axis : row_axes) rows.push_back(weights->shape[axis]);
   const int64_t columns = weights->shape[0].constant() / matrices;
-  const Shape shape = {matrices, ceil_div(columns, kPanelColumns), product(rows), kPanelColumns};
-  Value* packed = schedule.graph().new_value(ElementType::kF32, shape);
-
-  const Value* constant = schedule.constant_in(storage.buffer);
-  if (constant != nullptr && uses_of(join(storage.strides, {storage.offset})) == 0) {
+  if (has_constant_filters(node, schedule)) {
     const int64_t stride = storage.strides[0].constant();
     const Panels panels{storage.offset.constant(),
                         {{matrices, columns * stride}},
                         fixed_axes(weights->shape, storage, row_axes).value(),
-                        {columns, stride}};
-    schedule.place_dense(packed, schedule.packed_weight(constant, panels));
+                        {columns, stride},
+                        node.as<Conv>()->winograd_side};
+    Value* packed = schedule.graph().new_value(ElementType::kF32, panels.packed_shape());
+    schedule.place_dense(packed,
+                         schedule.packed_weight(schedule.constant_in(storage.buffer), panels));
     return packed;
   }
+  const Shape rows = join(part(weights->shape, 2), {weights->shape[1]});
+  const Shape shape = {matrices, ceil_div(columns, kPanelColumns), product(rows), kPanelColumns};
+  Value* packed = schedule.graph().new_value(ElementType::kF32, shape);
   const Index at = loop_index(shape);
   const Index row = unflatten(at[2], rows);
   const Dim column = at[1] * kPanelColumns + at[3];
@@ -80,6 +88,17 @@ bool is_pointwise(const Node& node, const Storage& input) {
          merged_stride(shape, input.strides, pixel_axes(shape.size()));
 }
 
+Algorithm choose_algorithm(const Node& node, const Value* x, Schedule& schedule) {
+  const Conv& conv = *node.as<Conv>();
+  const Shape& filters = node.inputs[1]->shape;
+  if (conv.groups > 1 &&
+      kernels::suits_depthwise(filters[1].constant(), filters[0].constant() / conv.groups)) {
+    return Algorithm::kDepthwise;
+  }
+  if (conv.winograd_side != 0 && has_constant_filters(node, schedule)) return Algorithm::kWinograd;
+  return is_pointwise(node, schedule.storage(x)) ? Algorithm::kPointwise : Algorithm::kPlain;
+}
+
 }  // namespace
 
 std::vector<size_t> pixel_axes(size_t rank) {
@@ -99,12 +118,8 @@ void schedule_matmul(const Node& node, Schedule& schedule) {
 
 void schedule_conv(const Node& node, Schedule& schedule) {
   const int64_t groups = node.as<Conv>()->groups;
-  const Shape& filters = node.inputs[1]->shape;
   Value* x = schedule.contiguous_along(node.inputs[0], 1, &node);
-  const Algorithm algorithm = groups > 1 && filters[0] == groups && filters[1] == 1
-                                  ? Algorithm::kDepthwise
-                              : is_pointwise(node, schedule.storage(x)) ? Algorithm::kPointwise
-                                                                        : Algorithm::kPlain;
+  const Algorithm algorithm = choose_algorithm(node, x, schedule);
   Value* packed = packed_filters(node, algorithm == Algorithm::kDepthwise ? 1 : groups, schedule);
   schedule.add_task(&node, {x, packed}, algorithm);
 }

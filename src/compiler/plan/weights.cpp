@@ -1,7 +1,9 @@
 #include "compiler/plan/weights.h"
 
 #include <algorithm>
-#include <cstring>
+
+#include "kernels/conv_choice.h"
+#include "kernels/elements.h"
 
 namespace om2 {
 namespace {
@@ -37,7 +39,7 @@ std::vector<float> pack(const Panels& panels, const std::byte* source) {
         for (int64_t column = 0; column < width; ++column) {
           const int64_t at =
               panels.offset + matrix + row + (first + column) * panels.columns.stride;
-          std::memcpy(target + column, source + at * int64_t{sizeof(float)}, sizeof(float));
+          target[column] = kernels::F32::read(source, at);
         }
         target += kPanelColumns;
       }
@@ -46,16 +48,36 @@ std::vector<float> pack(const Panels& panels, const std::byte* source) {
   return packed;
 }
 
+std::vector<float> transform(const Panels& panels, const std::byte* source) {
+  std::vector<float> packed(product(panels.packed_shape()).constant());
+  const auto filter = [&](int64_t output, int64_t input, int64_t h, int64_t w) {
+    return kernels::F32::read(source, panels.offset + output * panels.columns.stride +
+                                          h * panels.rows[0].stride + w * panels.rows[1].stride +
+                                          input * panels.rows[2].stride);
+  };
+  kernels::winograd_weights(panels.winograd_side, panels.rows[2].extent, panels.columns.extent,
+                            filter, packed.data());
+  return packed;
+}
+
 }  // namespace
 
 Shape Panels::packed_shape() const {
+  if (winograd_side != 0) {
+    return {kernels::winograd_points(winograd_side), ceil_div(columns.extent, kPanelColumns),
+            rows[2].extent, kPanelColumns};
+  }
   return {count_along(matrices), ceil_div(columns.extent, kPanelColumns), count_along(rows),
           kPanelColumns};
 }
 
 Fingerprint Panels::fingerprint() const {
   Fingerprint key;
-  key.add(offset).add(columns.extent).add(columns.stride).add(std::ssize(matrices));
+  key.add(offset)
+      .add(columns.extent)
+      .add(columns.stride)
+      .add(std::ssize(matrices))
+      .add(winograd_side);
   for (const Axis& axis : matrices) key.add(axis.extent).add(axis.stride);
   for (const Axis& axis : rows) key.add(axis.extent).add(axis.stride);
   return key;
@@ -63,7 +85,14 @@ Fingerprint Panels::fingerprint() const {
 
 Bytes Weight::bytes() const {
   const Bytes& data = source->data.value();
-  return panels ? Bytes::holding(pack(*panels, data.view.data())) : data;
+  if (!panels) return data;
+  return Bytes::holding((panels->winograd_side != 0 ? transform : pack)(*panels, data.view.data()));
+}
+
+std::string Weight::packing() const {
+  if (!panels) return "dense";
+  const int side = panels->winograd_side;
+  return side != 0 ? "panels16-winograd" + std::to_string(side) : "panels16";
 }
 
 }  // namespace om2

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "compiler/graph/graph.h"
@@ -21,6 +21,9 @@ struct Panels {
   std::vector<Axis> matrices;
   std::vector<Axis> rows;
   Axis columns;
+  /// If not 0, the rows are the [3, 3, channels] of one matrix of filters, which is transformed
+  /// into a matrix for each of Winograd's points.
+  int winograd_side = 0;
 
   /// [matrices, panels, rows, 16].
   Shape packed_shape() const;
@@ -32,7 +35,7 @@ struct Weight {
   const Value* source = nullptr;
   std::optional<Panels> panels;
 
-  std::string_view packing() const { return panels ? "panels16" : "dense"; }
+  std::string packing() const;
   Bytes bytes() const;
 };
 

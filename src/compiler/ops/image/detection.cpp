@@ -39,8 +39,9 @@ void lower_non_max_suppression(OpContext& op) {
   };
   Value* overlap = scalar(b, is_given(op, 3) ? threshold(3) : literal(kF32, 0));
   const Expr least = is_given(op, 4) ? threshold(4) : Expr();
-  Value* eligible =
-      unary(b, scores, [&](const Expr& score) { return least ? greater(score, least) : truth(1); });
+  Value* eligible = unary(b, scores, [&](const Expr& score) {
+    return least.exists() ? greater(score, least) : truth(1);
+  });
 
   const Dim most = batches * classes * limit;
   Value* chosen = b.graph().new_value(ElementType::kI64, {most, 3});

@@ -78,7 +78,8 @@ void keep_aspect_ratio(const OpContext& op, std::vector<Stretch>& stretches) {
   Expr common;
   for (const Stretch& stretch : stretches) {
     const Expr scale = stretch.scale.top / stretch.scale.bottom;
-    common = common ? binary(policy == "not_larger" ? Op::kMin : Op::kMax, common, scale) : scale;
+    common = common.exists() ? binary(policy == "not_larger" ? Op::kMin : Op::kMax, common, scale)
+                             : scale;
   }
   for (Stretch& stretch : stretches) {
     const Expr to = rounded(Op::kFloor, common * real(stretch.from) + 0.5);
@@ -167,7 +168,7 @@ class Resizer {
   }
 
   static bool changes_nothing(const Stretch& stretch) {
-    const bool cropped = stretch.crop_start &&
+    const bool cropped = stretch.crop_start.exists() &&
                          (stretch.crop_start.as_number() != 0 || stretch.crop_end.as_number() != 1);
     return !cropped && stretch.exact_scale &&
            stretch.exact_scale->top == stretch.exact_scale->bottom;

@@ -149,8 +149,8 @@ void lower_clip(OpContext& op) {
   const Expr low = bound(1, "min", -1);
   const Expr high = bound(2, "max", 1);
   op.set_output(unary(b, x, [&](const Expr& element) {
-    const Expr raised = low ? max(element, low) : element;
-    return high ? min(raised, high) : raised;
+    const Expr raised = low.exists() ? max(element, low) : element;
+    return high.exists() ? min(raised, high) : raised;
   }));
 }
 
