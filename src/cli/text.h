@@ -28,9 +28,9 @@ inline std::vector<std::string_view> split(std::string_view text, std::string_vi
 /// The number, 0 or more, that is all of `text`.
 inline std::optional<int64_t> whole_number(std::string_view text) {
   int64_t number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  return error == std::errc() && stop == end && number >= 0 ? std::optional(number) : std::nullopt;
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || stop != text.end() || number < 0) return std::nullopt;
+  return number;
 }
 
 }  // namespace om2::cli

@@ -47,7 +47,10 @@ std::string size_text(int64_t bytes) {
   if (bytes < 1000) return fmt::format("{} bytes", bytes);
   double size = static_cast<double>(bytes) / 1000;
   std::string_view prefixes = "kMGT";
-  for (; size >= 1000 && prefixes.size() > 1; size /= 1000) prefixes.remove_prefix(1);
+  while (size >= 1000 && prefixes.size() > 1) {
+    size /= 1000;
+    prefixes.remove_prefix(1);
+  }
   return fmt::format("{:.1f} {}B", size, prefixes[0]);
 }
 
