@@ -33,6 +33,7 @@ those that use no other operator.
 - An integer division by zero, or an index out of range, fails the run.
 - The random operators draw new numbers in every run. With a `seed`, the numbers follow from it and
   from how many seeded draws the process has made, and are not those of other runtimes.
+- A float that does not fit a 2- or 4-bit integer is cast to 0.
 - Dropout passes its input on. In training mode it is refused unless its ratio is 0.
 - ArgMax and ArgMin pick a NaN if there is one. TopK and Unique order NaN above infinity.
 

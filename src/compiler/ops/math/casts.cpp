@@ -26,6 +26,13 @@ Expr to_power_of_two(const OpContext& op, const Expr& x) {
   return cast(select(valid, power, literal(ElementType::kF64, NAN)), ElementType::kF8E8M0);
 }
 
+/// ONNX leaves floats out of range undefined. Its reference, through ml_dtypes, makes them zero.
+Expr to_small_integer(const Expr& x, ElementType type) {
+  const Expr whole = apply(Op::kTrunc, {widen(x)});
+  const Expr wrapped = cast(whole, type);
+  return select(equal(cast(wrapped, whole.type()), whole), wrapped, integer(type, 0));
+}
+
 void convert(const OpContext& op, ElementType type) {
   if (type == ElementType::kString) {
     op.unsupported("it makes strings", "convert the numbers to text outside the model");
@@ -37,6 +44,9 @@ void convert(const OpContext& op, ElementType type) {
   } else if (is_float(type) && bits_of(type) == 8) {
     op.set_output(
         unary(b, x, [&](const Expr& element) { return cast_saturating(op, element, type); }));
+  } else if (is_float(x->type) && is_integer(type) && bits_of(type) < 8) {
+    op.set_output(
+        unary(b, x, [&](const Expr& element) { return to_small_integer(element, type); }));
   } else {
     op.set_output(cast(b, x, type));
   }

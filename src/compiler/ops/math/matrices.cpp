@@ -21,7 +21,7 @@ void lower_gemm(OpContext& op) {
   Builder& b = op.builder();
   Value* left = op.input(0);
   Value* right = op.input(1);
-  op.require_rank(left, 1, 2);
+  op.require_rank(left, 1, op.opset() < 29 ? 2 : kMaxRank);
   op.require_rank(right, 2, 2);
   require_same_type(left, right);
   const float alpha = op.number("alpha", 1);
