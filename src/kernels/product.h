@@ -21,7 +21,7 @@ struct ProductSize {
 
 /// Blocks of columns are made of these, so that they start on both a strip and a panel.
 constexpr i64 kColumnUnit = greater(i64{kTileVectors} * kLanes, kPanel);
-constexpr i64 kMaxBlockDepth = 512;
+constexpr i64 kMaxBlockDepth = 256;
 constexpr i64 kMaxBlockRows = 256;
 constexpr i64 kMaxBlockColumns = 384;
 /// The floats in a block of B. Two of them and a block's sums leave half of L2 to A.

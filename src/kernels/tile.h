@@ -1,6 +1,7 @@
 // The register tile under every matrix product: a few rows of A times panels of B.
 // Tiles know nothing of shapes or epilogues, so the kernels of a library share one copy of each.
-// Every sum takes its terms in the order of k, so no choice of tile or block changes a result.
+// Each block of k is summed in order from zero and then joins the total, which keeps the rounding
+// error of long sums down. The blocks depend on k alone, so no tile or thread changes a result.
 #pragma once
 
 #include "kernels/extent.h"
@@ -120,17 +121,18 @@ template <int Rows, int Vectors>
 [[gnu::noinline]] void multiply_strips(const Tile& tile, Range vectors) {
   for (i64 vector = vectors.begin; vector < vectors.end; vector += Vectors) {
     Strip<Rows, Vectors> strip;
+    strip.add_product(tile, vector);
     if (tile.resume) {
       const float* row = tile.sums + vector * kLanes;
+      asm("" : "+r"(row));  // Or each address becomes a variable of this loop, and spills.
 #pragma GCC unroll 8
       for (int r = 0; r < Rows; ++r, row += tile.sums_row) {
 #pragma GCC unroll 4
-        for (int v = 0; v < Vectors; ++v) strip.at(r, v) = load(row + v * kLanes);
+        for (int v = 0; v < Vectors; ++v) strip.at(r, v) += load(row + v * kLanes);
       }
     }
-    strip.add_product(tile, vector);
     float* row = tile.sums + vector * kLanes;
-    asm("" : "+r"(row));  // Or each address becomes a variable of this loop, and spills.
+    asm("" : "+r"(row));
 #pragma GCC unroll 8
     for (int r = 0; r < Rows; ++r, row += tile.sums_row) {
 #pragma GCC unroll 4
@@ -150,7 +152,7 @@ template <int Vectors = kChains>
     for (int v = 0; v < Vectors; ++v) {
       const i64 vector = lesser(first + v, vectors - 1);
       offsets[v] = tile.b.offset(vector);
-      sums[v] = tile.resume ? load(tile.sums + vector * kLanes) : Vec{};
+      sums[v] = Vec{};
     }
     const float* b = tile.b.data;
     for (const Run* run = tile.runs; run != tile.runs + tile.run_count; ++run) {
@@ -163,7 +165,10 @@ template <int Vectors = kChains>
       }
     }
 #pragma GCC unroll 8
-    for (int v = 0; v < Vectors; ++v) store(tile.sums + (first + v) * kLanes, sums[v]);
+    for (int v = 0; v < Vectors; ++v) {
+      float* const total = tile.sums + (first + v) * kLanes;
+      store(total, tile.resume ? sums[v] + load(total) : sums[v]);
+    }
   }
 }
 
