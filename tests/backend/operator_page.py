@@ -66,7 +66,8 @@ Compiled code knows the rank of every tensor. Extents may change freely.
 
 def reason_for(error):
     """The cause of a refusal on one line, without the names of the case's file and nodes."""
-    return " ".join(re.sub(r"<bytes>: |node '[^']*' ", "", error.cause).split())
+    cause = " ".join(error.cause.split()).removeprefix("'<bytes>': ")
+    return re.sub(r"node '[^']*' \((\w+)\)|: node '[^']*'", r"\1", cause)
 
 
 def text():
