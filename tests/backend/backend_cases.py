@@ -18,6 +18,20 @@ REFUSED = Path(__file__).with_name("refused.json")
 _STORE = ROOT / "build" / f"onnx-{onnx.__version__}-backend-cases.zip"
 _INDEX = "index.json"
 
+# Cases whose expected output no implementation of the specification need give, with the reason and
+# the absolute tolerance that is left to check. They never count as passed.
+_DRAWS = ("The expected output is one run of NumPy's random generator.", 1.0)
+_NOISE = ("Where the exact result is 0, it expects NumPy's rounding error of 1.9e-7.", 3e-7)
+UNREPRODUCIBLE = {
+    "dft_inverse": _NOISE,
+    "dft_inverse_opset19": _NOISE,
+    **{
+        f"bernoulli{kind}{form}": _DRAWS
+        for kind in ("", "_seed", "_double")
+        for form in ("", "_expanded")
+    },
+}
+
 
 @dataclass
 class Case:
@@ -46,6 +60,15 @@ def operators_by_case():
 
 def load(name):
     return pickle.loads(_store().read(name))
+
+
+def check_on_om2(name):
+    import om2.backend
+
+    case = load(name)
+    if name in UNREPRODUCIBLE:
+        case.atol = UNREPRODUCIBLE[name][1]
+    case.check(om2.backend)
 
 
 def refused():

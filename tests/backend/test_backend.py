@@ -9,7 +9,6 @@ import operator_page
 import pytest
 
 import om2
-import om2.backend
 
 CASES = backend_cases.operators_by_case()
 REFUSED = backend_cases.refused()
@@ -24,20 +23,19 @@ def with_operator(name):
 
 @pytest.mark.parametrize("name", CASES, ids=with_operator)
 def test_case(name, tally):
-    case = backend_cases.load(name)
     if name not in REFUSED:
-        case.check(om2.backend)
-        tally(TALLY, {"om2": 1})
+        backend_cases.check_on_om2(name)
+        tally(TALLY, {"om2": int(name not in backend_cases.UNREPRODUCIBLE)})
         return
     with pytest.raises(om2.UnsupportedError) as refusal:
-        case.check(om2.backend)
+        backend_cases.check_on_om2(name)
     assert operator_page.reason_for(refusal.value) == REFUSED[name], AFTER_A_CHANGE
     assert refusal.value.remedy
 
 
 def test_few_cases_are_refused():
     assert REFUSED.keys() <= CASES.keys(), AFTER_A_CHANGE
-    assert len(REFUSED) <= 0.06 * len(CASES)
+    assert len(REFUSED) + len(backend_cases.UNREPRODUCIBLE) <= 0.06 * len(CASES)
 
 
 def test_operator_page_is_current():

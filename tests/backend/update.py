@@ -16,7 +16,6 @@ import backend_cases
 import operator_page
 
 import om2
-import om2.backend
 
 
 def main():
@@ -31,7 +30,7 @@ def main():
             continue
         refused.pop(name, None)
         try:
-            backend_cases.load(name).check(om2.backend)
+            backend_cases.check_on_om2(name)
         except om2.UnsupportedError as refusal:
             refused[name] = operator_page.reason_for(refusal)
         except Exception as error:

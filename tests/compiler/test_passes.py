@@ -207,3 +207,18 @@ def test_equal_options_give_equal_bytes_whatever_the_cache_holds(tmp_path, monke
     for name in ("cold.om2", "warm.om2"):
         om2.compile(content.SerializeToString(), tmp_path / name, targets="native")
     assert (tmp_path / "cold.om2").read_bytes() == (tmp_path / "warm.om2").read_bytes()
+
+
+def test_attention_gives_zeros_for_a_blind_query_and_keeps_a_nan_in_the_data(tmp_path):
+    model = parse(
+        """g (float[1, 1, 3, 4] q, float[1, 1, 2, 4] k, bool[3, 2] mask) => (float[?, ?, ?, ?] y) {
+            y = Attention(q, k, k, mask) }""",
+        opset=23,
+    )
+    summary = om2.compile(model.SerializeToString(), tmp_path / "model.om2", targets="native")
+    assert summary.rewrites["recognise-attention"] == 1
+    q, k = floats(1, 1, 3, 4), floats(1, 1, 2, 4)
+    q[0, 0, 1, 0] = np.nan
+    mask = np.array([[False, False], [True, True], [False, True]])
+    y = om2.load(tmp_path / "model.om2").run({"q": q, "k": k, "mask": mask})["y"]
+    np.testing.assert_array_equal(y[0, 0], [np.zeros(4), np.full(4, np.nan), k[0, 0, 1]])

@@ -141,8 +141,8 @@ TEST_F(Toolchain, TheCacheChangesOnlyTheTime) {
   EXPECT_EQ(id_of_build(), first);
   EXPECT_EQ(steps_, 0);
 
-  build(model_of({sources.kernels[0], storing("x + 2")}));
-  EXPECT_EQ(steps_, 2) << "the heavy kernel's object serves another model";
+  build(model_of({storing("x + 2")}));
+  EXPECT_EQ(steps_, 2) << "the host program serves another model";
 
   bool truncate = false;
   for (const fs::path& entry : fs::recursive_directory_iterator(path("cache"))) {
@@ -184,7 +184,7 @@ TEST_F(Toolchain, AnIdDependsOnContentAndNotOnPosition) {
 }
 
 TEST_F(Toolchain, BatchesStayFewAndBounded) {
-  for (const auto& [kernels, units] : {std::pair{1, 1}, {6, 1}, {40, 7}, {400, 8}, {5000, 79}}) {
+  for (const auto& [kernels, units] : {std::pair{1, 1}, {32, 1}, {40, 2}, {400, 8}, {5000, 53}}) {
     std::vector<KernelSource> sources;
     sources.reserve(kernels);
     for (int i = 0; i < kernels; ++i) sources.push_back(storing(std::to_string(i)));

@@ -15,8 +15,10 @@ namespace {
 
 // Starting the compiler and parsing the headers takes as long as optimising three light kernels.
 constexpr size_t kKernelsPerStart = 3;
-constexpr size_t kLeastBatch = 2 * kKernelsPerStart;
-constexpr size_t kMostBatch = 64;
+// In light kernels. Heavy ones gain most from a batch, since they share their register tiles.
+constexpr size_t kHeavyWork = 6;
+constexpr size_t kLeastBatchWork = 32;
+constexpr size_t kMostBatchWork = 96;
 constexpr size_t kWantedBatches = 8;
 
 std::string includes_for(std::span<const NamedKernel> kernels) {
@@ -33,9 +35,24 @@ std::vector<std::string> flags_for(Effort effort, std::string_view processor) {
   return {effort == Effort::kCold ? "-O0" : "-O2", fmt::format("-march={}", processor)};
 }
 
-size_t batch_size(Effort effort, size_t kernels) {
-  if (effort == Effort::kHeavy) return 1;
-  return std::clamp(kernels / kWantedBatches + 1, kLeastBatch, kMostBatch);
+size_t work_of(const NamedKernel& kernel) {
+  return kernel.source->effort == Effort::kHeavy ? kHeavyWork : 1;
+}
+
+/// Cuts the kernels into units of about equal work.
+void add_batches(std::span<const NamedKernel> kernels, const std::vector<std::string>& flags,
+                 std::vector<Unit>& units) {
+  size_t total = 0;
+  for (const NamedKernel& kernel : kernels) total += work_of(kernel);
+  const size_t most = std::clamp(total / kWantedBatches, kLeastBatchWork, kMostBatchWork);
+  for (size_t batches = (total + most - 1) / most; !kernels.empty(); --batches) {
+    size_t count = 0;
+    size_t work = 0;
+    while (work * batches < total) work += work_of(kernels[count++]);
+    units.push_back({kernels_text(kernels.first(count)), flags});
+    kernels = kernels.subspan(count);
+    total -= work;
+  }
 }
 
 }  // namespace
@@ -64,28 +81,22 @@ std::vector<ContentId> kernel_ids(const std::vector<KernelSource>& kernels, cons
 
 std::vector<Unit> kernel_units(const std::vector<KernelSource>& kernels,
                                const std::vector<ContentId>& ids, const Target& target) {
-  std::map<Effort, std::vector<NamedKernel>> groups;
+  std::vector<NamedKernel> optimised;
+  std::vector<NamedKernel> cold;
   std::set<std::string_view> seen;
   for (size_t i = 0; i < kernels.size(); ++i) {
-    if (seen.insert(ids[i]).second) groups[kernels[i].effort].push_back({ids[i], &kernels[i]});
+    if (!seen.insert(ids[i]).second) continue;
+    (kernels[i].effort == Effort::kCold ? cold : optimised).push_back({ids[i], &kernels[i]});
   }
-  std::vector<NamedKernel>& cold = groups[Effort::kCold];
-  std::vector<NamedKernel>& light = groups[Effort::kLight];
-  if (!light.empty() && cold.size() <= kKernelsPerStart) {
-    light.insert(light.end(), cold.begin(), cold.end());
+  if (!optimised.empty() && cold.size() <= kKernelsPerStart) {
+    optimised.insert(optimised.end(), cold.begin(), cold.end());
     cold.clear();
   }
 
   std::vector<Unit> units;
+  add_batches(optimised, flags_for(Effort::kLight, target.name), units);
   // Cold code last: of an inline function's copies, the linker keeps the first.
-  for (const Effort effort : {Effort::kHeavy, Effort::kLight, Effort::kCold}) {
-    const std::span<const NamedKernel> group = groups[effort];
-    const size_t size = batch_size(effort, group.size());
-    for (size_t first = 0; first < group.size(); first += size) {
-      const auto batch = group.subspan(first, std::min(size, group.size() - first));
-      units.push_back({kernels_text(batch), flags_for(effort, target.name)});
-    }
-  }
+  add_batches(cold, flags_for(Effort::kCold, target.name), units);
   if (units.empty()) units.push_back({"", flags_for(Effort::kCold, target.name)});
   return units;
 }

@@ -96,6 +96,14 @@ Value* with_softmax_precision(const OpContext& op, Value* scores) {
   return asked == ElementType::kF64 ? cast(op.builder(), scores, asked) : scores;
 }
 
+/// A query that sees no key gives zeros. That is told from the bias, so a NaN in the data stays.
+Value* zero_where_blind(Builder& b, Value* rows, Value* bias) {
+  if (bias->rank() > 0) bias = reduce(b, Op::kMax, bias, {bias->rank() - 1}, /*keep_axes=*/true);
+  return elementwise(b, {rows, bias}, [](const std::vector<Expr>& x) {
+    return select(equal(x[1], hidden(x[1].type())), literal(x[0].type(), 0), x[0]);
+  });
+}
+
 void lower_attention(OpContext& op) {
   Builder& b = op.builder();
   if (op.has_input(4) != op.has_input(5)) OpContext::invalid("it has only one of the two pasts");
@@ -108,17 +116,19 @@ void lower_attention(OpContext& op) {
   if (const float cap = op.number("softcap", 0); cap > 0) {
     capped = unary(b, scores, [&](const Expr& e) { return apply(Op::kTanh, {e / cap}) * cap; });
   }
-  Value* biased =
-      scale_and_shift(b, capped, nullptr, op.has_input(3) ? mask_bias(op, scores) : nullptr);
-  biased = scale_and_shift(b, biased, nullptr, position_bias(op, scores));
+  Value* mask = op.has_input(3) ? mask_bias(op, scores) : nullptr;
+  Value* positions = position_bias(op, scores);
+  Value* biased = scale_and_shift(b, scale_and_shift(b, capped, nullptr, mask), nullptr, positions);
   Value* probabilities = normalise(b, with_softmax_precision(op, biased), kSoftmaxOverKeys);
+  Value* y = mix_values(b, probabilities, values);
   if (op.has_input(3) || op.has_input(6) || horizon_of(op).left >= 0) {
-    // A query that sees no key gives zeros.
-    probabilities = unary(b, probabilities, [](const Expr& p) {
-      return select(apply(Op::kIsNan, {p}), literal(p.type(), 0), p);
-    });
+    Value* bias = mask == nullptr        ? positions
+                  : positions == nullptr ? mask
+                                         : elementwise(b, Op::kAdd, mask, positions);
+    probabilities = zero_where_blind(b, probabilities, bias);
+    y = zero_where_blind(b, y, bias);
   }
-  Value* y = cast(b, mix_values(b, probabilities, values), queries->type);
+  y = cast(b, y, queries->type);
   op.set_output(op.input(0)->rank() == 3 ? merge_heads(b, y) : y);
   op.set_output(1, keys);
   op.set_output(2, values);

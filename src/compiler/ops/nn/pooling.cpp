@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "compiler/lower/operator.h"
 #include "compiler/lower/tensor.h"
 #include "compiler/ops/layers.h"
@@ -100,6 +102,16 @@ void average_pool(const OpContext& op, const Window& window) {
   Value* x = op.input(0);
   op.require_float(x);
   const bool with_padding = op.flag("count_include_pad");
+  // ONNX's reference counts what hangs over as padding, and ONNX Runtime does not. Without dilation
+  // the model is most likely PyTorch's, which settles it in the same way as ONNX Runtime.
+  const auto is_disputed = [](const Slide& slide) {
+    return slide.may_overhang && slide.dilation > 1;
+  };
+  if (with_padding && std::ranges::any_of(window, is_disputed)) {
+    OpContext::unsupported(
+        "runtimes disagree on its divisor with dilations, ceil_mode and count_include_pad together",
+        "pad the input explicitly and leave out ceil_mode");
+  }
   Value* sums = window_sums(b, widen(b, x), window);
   op.set_output(b.map(sums->shape, [&](const Index& at) {
     Dim count = 1;
