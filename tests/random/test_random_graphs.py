@@ -33,6 +33,7 @@ def differences(outputs, expected):
 def test_random_graph(seed, tmp_path, tally, monkeypatch):
     if seed >= OPTIMISED:
         monkeypatch.setenv("OM2_CXXFLAGS", "-O0")
+    monkeypatch.setenv("OM2_CXX", "clang++" if seed % 2 else "g++")
     model, feeds = random_graph(seed)
     source = tmp_path / "model.onnx"
     onnx.save(model, source)
