@@ -22,7 +22,19 @@ _INDEX = "index.json"
 # the absolute tolerance that is left to check. They never count as passed.
 _DRAWS = ("The expected output is one run of NumPy's random generator.", 1.0)
 _NOISE = ("Where the exact result is 0, it expects NumPy's rounding error of 1.9e-7.", 3e-7)
+_LOG = "It expects log1p, but its graph takes the logarithm of a sum that has rounded to 1."
+_HALF = "It expects Softmax to round to float16 at each step; om2 rounds once, and is one step off."
 UNREPRODUCIBLE = {
+    "attention_4d_causal_fp16_expanded": (_HALF, 2**-11),
+    **{
+        f"logsoftmax_small_log_probability_float{bits}_axis_{axis}_expanded{form}": (
+            _LOG,
+            half_step,
+        )
+        for bits, half_step in ((16, 2**-11), (32, 2**-24), (64, 2**-53))
+        for axis in (-1, 0, 1)
+        for form in ("", "_ver18")
+    },
     "dft_inverse": _NOISE,
     "dft_inverse_opset19": _NOISE,
     **{
