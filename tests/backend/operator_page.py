@@ -39,6 +39,7 @@ those that use no other operator.
   Runtime.
 - Winograd convolutions and strided ConvTranspose can spread an infinite or NaN input to a few more
   outputs than the definition does. `--skip-pass choose-winograd` turns the former off.
+- The mean of no elements is NaN, and a pool whose window never fits gives an empty tensor.
 - ArgMax and ArgMin pick a NaN if there is one. TopK and Unique order NaN above infinity.
 
 ## Control flow and sequences

@@ -222,3 +222,14 @@ def test_attention_gives_zeros_for_a_blind_query_and_keeps_a_nan_in_the_data(tmp
     mask = np.array([[False, False], [True, True], [False, True]])
     y = om2.load(tmp_path / "model.om2").run({"q": q, "k": k, "mask": mask})["y"]
     np.testing.assert_array_equal(y[0, 0], [np.zeros(4), np.full(4, np.nan), k[0, 0, 1]])
+
+
+def test_a_model_without_inputs_folds_whole(tmp_path):
+    model = parse("g () => (float[200] y) { a = Exp(w) y = Sin(a) }", w=floats(200))
+    assert check(model, [{}], tmp_path).rewrites["fold-constants"] == 1
+
+
+def test_concats_nest_to_any_depth(tmp_path):
+    links = " ".join(f"x{i + 1} = Concat<axis = 0>(x{i}, x0)" for i in range(200))
+    model = parse(f"g (float[n, 4] x0) => (float[?, 4] x200) {{ {links} }}")
+    assert check(model, [{"x0": floats(2, 4)}], tmp_path).tasks == 201 + 3

@@ -85,18 +85,27 @@ std::string ExprWriter::polynomial(const Dim& whole) {
     std::vector<AtomPtr> indices;
     Dim coefficient;
   };
-  std::map<std::pair<Uses, Fingerprint>, Group> groups;
+  // Ordered by what they are worth rather than by how their extents happen to be written, so that
+  // equal layers give equal text.
+  struct Key {
+    Uses indices = 0;
+    int64_t worth = 0;
+    Fingerprint fingerprint;
+    auto operator<=>(const Key&) const = default;
+  };
+  std::map<Key, Group> groups;
   std::vector<Term> same_in_all_lanes;
   for (Term term : whole.terms()) {
-    std::pair<Uses, Fingerprint> key;
+    Key key;
     std::vector<AtomPtr> indices;
     for (const AtomPtr& factor : term.factors) {
       if ((factor->uses & kUsesIndex) == 0) continue;
-      key.first |= factor->uses & kUsesIndex;
-      key.second.add(factor->fingerprint);
+      key.indices |= factor->uses & kUsesIndex;
+      key.worth = std::max(key.worth, sample(Dim(factor), /*extent=*/251));
+      key.fingerprint.add(factor->fingerprint);
       indices.push_back(factor);
     }
-    if (key.first == 0 || (varies(whole.uses()) && !varies(key.first))) {
+    if (key.indices == 0 || (varies(whole.uses()) && !varies(key.indices))) {
       same_in_all_lanes.push_back(std::move(term));
       continue;
     }

@@ -43,8 +43,8 @@ std::string Slots::evaluate(const Dim& dim) {
     for (const Dim& arg : atom->args) args.push_back(value(arg));
     return atom->kind == Atom::Kind::kProduct ? times(args[0], args[1]) : atom_text(*atom, args);
   }
-  const Bounds bounds = dim.bounds();
-  const bool surely_fits = bounds.min > INT64_MIN && bounds.max < INT64_MAX;
+  const auto fits = [](Bounds bounds) { return bounds.min > INT64_MIN && bounds.max < INT64_MAX; };
+  const bool surely_fits = fits(dim.bounds()) && fits((dim - dim.constant()).bounds());
   std::string sum = integer_text(dim.constant());
   for (const Term& term : dim.terms()) {
     std::string product;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -42,7 +43,9 @@ Expr rewrite_part(const Expr& expr, const std::function<Expr(const Expr&)>& rule
   std::vector<Expr> args;
   args.reserve(expr->args.size());
   for (const Expr& arg : expr->args) args.push_back(rewrite_part(arg, rule, done));
-  if (args == expr->args) return done[expr->fingerprint] = rule(expr);
+  // By address: a rule may move a load to another graph, whose values are numbered afresh.
+  const auto untouched = [](const Expr& a, const Expr& b) { return &*a == &*b; };
+  if (std::ranges::equal(args, expr->args, untouched)) return done[expr->fingerprint] = rule(expr);
   const Expr rebuilt = with_args(expr, std::move(args));
   // If it folded into one of its operands, or into something new, the rule has had its say.
   const bool folded = rebuilt.op() != expr.op() || rebuilt->args.empty();

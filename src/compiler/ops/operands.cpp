@@ -8,17 +8,6 @@
 #include "compiler/lower/tensor.h"
 
 namespace om2 {
-namespace {
-
-template <class T>
-T only(const std::vector<T>& elements, size_t input) {
-  if (elements.size() != 1) {
-    OpContext::invalid(fmt::format("input {} has {} elements, not one", input, elements.size()));
-  }
-  return elements.front();
-}
-
-}  // namespace
 
 void require_integer(const Value* value) {
   if (!is_integer(value->type)) {
@@ -60,9 +49,17 @@ std::vector<Dim> attribute_or_dims(const OpContext& op, std::string_view name, s
   return op.has_input(input) ? op.dims(input) : to_shape(op.integers(name, {}));
 }
 
-Dim only_dim(const OpContext& op, size_t input) { return only(op.dims(input), input); }
+Dim only_dim(Builder& b, Value* x) { return b.dims_of(scalar(b, only_element(b, x)))[0]; }
 
-int64_t only_integer(const OpContext& op, size_t input) { return only(op.integers(input), input); }
+Dim only_dim(const OpContext& op, size_t input) { return only_dim(op.builder(), op.input(input)); }
+
+int64_t only_integer(const OpContext& op, size_t input) {
+  const std::vector<int64_t> elements = op.integers(input);
+  if (elements.size() != 1) {
+    OpContext::invalid(fmt::format("input {} has {} elements, not one", input, elements.size()));
+  }
+  return elements.front();
+}
 
 Shape as_extents(Builder& b, const std::vector<Dim>& dims) {
   Shape shape;

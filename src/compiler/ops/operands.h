@@ -24,7 +24,8 @@ std::vector<int64_t> attribute_or_integers(const OpContext& op, std::string_view
                                            size_t input);
 std::vector<Dim> attribute_or_dims(const OpContext& op, std::string_view name, size_t input);
 
-/// The element of an integer input that holds exactly one.
+/// The element of an integer tensor that holds exactly one.
+Dim only_dim(Builder& b, Value* x);
 Dim only_dim(const OpContext& op, size_t input);
 int64_t only_integer(const OpContext& op, size_t input);
 

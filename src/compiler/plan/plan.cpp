@@ -79,17 +79,22 @@ class Planner {
   }
 
   void find_homes(const Block& block) {
-    std::set<const Value*> homeless;
+    constexpr int kMostNesting = 64;       // Past it a part is copied, which keeps place() shallow.
+    std::map<const Value*, int> homeless;  // With how deeply parts nest within each.
     for (const Node* node : block.nodes) {
       if (ends_stage(*node)) homeless.clear();
+      int nesting = 0;
       if (const auto* concat = node->as<Concat>(); concat && bits_of(node->output()->type) >= 8) {
         Dim start;
         for (const Value* input : node->inputs) {
-          if (homeless.erase(input) != 0) homes_[input] = {node, start};
+          if (const auto part = homeless.extract(input); part && part.mapped() < kMostNesting) {
+            homes_[input] = {node, start};
+            nesting = std::max(nesting, part.mapped() + 1);
+          }
           start = start + input->shape[concat->axis];
         }
       }
-      if (node->outputs.size() == 1 && stores_anywhere(*node)) homeless.insert(node->output());
+      if (node->outputs.size() == 1 && stores_anywhere(*node)) homeless[node->output()] = nesting;
     }
     for (const Value* result : block.results) homes_.erase(result);
   }

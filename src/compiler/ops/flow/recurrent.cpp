@@ -8,6 +8,7 @@
 #include "compiler/lower/operator.h"
 #include "compiler/lower/tensor.h"
 #include "compiler/ops/control.h"
+#include "compiler/ops/layers.h"
 
 namespace om2 {
 namespace {
@@ -232,14 +233,7 @@ class Layer {
   Value* time_first(Value* x) const { return batch_first_ ? move_axis(b_, x, 1, 0) : x; }
 
   Value* with_shape(size_t input, const Shape& shape) const {
-    Value* x = op_.input(input);
-    op_.require_rank(x, shape.size(), shape.size());
-    const Message cause = message("its input ", std::to_string(input), " has the shape ", x->shape,
-                                  ", but needs ", shape);
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      b_.require_equal(x->shape[axis], shape[axis], cause, "check the sizes of the layer");
-    }
-    return b_.map(shape, [&](const Index& at) { return load(x, at); });
+    return om2::with_shape(b_, op_.input(input), shape, "its input " + std::to_string(input));
   }
 
   /// One direction's part of an input, which has them on `axis`. Zeros if it is left out.

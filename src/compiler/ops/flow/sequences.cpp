@@ -2,6 +2,7 @@
 #include "compiler/lower/lowering.h"
 #include "compiler/lower/tensor.h"
 #include "compiler/ops/control.h"
+#include "compiler/ops/operands.h"
 #include "compiler/ops/sequence.h"
 
 namespace om2 {
@@ -11,11 +12,6 @@ const Datum& sequence_input(const OpContext& op) {
   const Datum& datum = op.datum(0);
   if (!datum.is_sequence() || datum.present) OpContext::invalid("its input 0 is not a sequence");
   return datum;
-}
-
-Dim position_input(const OpContext& op, size_t input) {
-  Builder& b = op.builder();
-  return b.dims_of(scalar(b, only_element(b, op.input(input))))[0];
 }
 
 void lower_empty(OpContext& op) {
@@ -35,17 +31,17 @@ void lower_length(OpContext& op) {
 }
 
 void lower_at(OpContext& op) {
-  op.set_output(sequence_at(op.builder(), sequence_input(op), position_input(op, 1)));
+  op.set_output(sequence_at(op.builder(), sequence_input(op), only_dim(op, 1)));
 }
 
 void lower_insert(OpContext& op) {
   const Datum& sequence = sequence_input(op);
-  const Dim position = op.has_input(2) ? position_input(op, 2) : length_of(sequence);
+  const Dim position = op.has_input(2) ? only_dim(op, 2) : length_of(sequence);
   op.set_output(0, sequence_insert(op.builder(), sequence, position, op.input(1)));
 }
 
 void lower_erase(OpContext& op) {
-  const Dim position = op.has_input(1) ? position_input(op, 1) : -1;
+  const Dim position = op.has_input(1) ? only_dim(op, 1) : -1;
   op.set_output(0, sequence_erase(op.builder(), sequence_input(op), position));
 }
 

@@ -5,14 +5,13 @@
 #include "compiler/lower/lowering.h"
 #include "compiler/lower/tensor.h"
 #include "compiler/ops/control.h"
+#include "compiler/ops/operands.h"
 
 namespace om2 {
 namespace {
 
 /// Tells an If that the ranks which one of its branches gives depend on an If within that.
 struct RanksDiffer : std::exception {};
-
-Dim only_dim(Builder& b, Value* x) { return b.dims_of(scalar(b, only_element(b, x)))[0]; }
 
 Dim condition_in(Builder& b, Value* x) {
   if (x->type != ElementType::kBool) OpContext::invalid("its condition is not a bool", "cast it");

@@ -239,7 +239,8 @@ class Resizer {
     const Rounding how = rounding(stretch);
     const double half = how.to_nearest ? 0.5 : 0;
     return b_.map({stretch.to}, [&](const Index& at) {
-      const Expr x = coordinate(stretch, at[0]);
+      // Scales are float32: in float64, 1 / 0.2F is just under 5 and would pick the wrong element.
+      const Expr x = cast(cast(coordinate(stretch, at[0]), ElementType::kF32), ElementType::kF64);
       return clamp_position(
           select(how.up, rounded(Op::kCeil, x - half), rounded(Op::kFloor, x + half)),
           stretch.from);

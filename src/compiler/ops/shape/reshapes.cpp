@@ -85,6 +85,11 @@ void lower_squeeze(OpContext& op) {
   const std::vector<size_t> axes = op.axes(attribute_or_integers(op, "axes", 1), x->rank());
   const auto goes = [&](size_t axis) {
     const Dim is_one = equal(x->shape[axis], 1);
+    if (axes.empty() && (is_one.uses() & kUsesLateSymbol) != 0) {
+      b.require(negate(is_one), message("the data make ", x->shape, " lose a further axis"),
+                "export the model with the axes to squeeze named");
+      return false;
+    }
     if (axes.empty()) return op.fixed(is_one, "which axes have one element") != 0;
     if (std::ranges::find(axes, axis) == axes.end()) return false;
     b.require(is_one,

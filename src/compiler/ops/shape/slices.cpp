@@ -40,9 +40,11 @@ Value* slice_axis(Builder& b, Value* x, size_t axis, const Dim& start, const Dim
   }
   const Dim high = extent + forward - 1;
   const Dim first = slice_bound(b, start, extent, 0, high);
-  const Dim stop = slice_bound(b, end, extent, forward - 1, high);
+  // Some exporters write the largest integer for "to the end" whichever way the slice runs.
+  const bool to_the_front = forward == 0 && (end == INT64_MAX || end == INT32_MAX);
+  const Dim stop = to_the_front ? -1 : slice_bound(b, end, extent, forward - 1, high);
   Dim span = select(forward, stop - first, first - stop);
-  if (!assume_if_usual(b, less_equal(0, span))) span = max(span, 0);
+  if (sample(span) <= 0 || !assume_if_usual(b, less_equal(0, span))) span = max(span, 0);
   return slice(b, x, axis, first, ceil_div(span, max(select(forward, step, -step), 1)), step);
 }
 
