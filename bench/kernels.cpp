@@ -198,10 +198,12 @@ void measure(const Layer& layer) {
   static i64 next_weights = 0;
   std::vector<double> times;
   const double peak_before = peak_rate();
-  for (double total = 0; total < 0.1 || times.size() < 5; total += times.back()) {
+  double total = 0;
+  while (total < 0.1 || times.size() < 5) {
     if (next_weights + layer.weights > kWeightFloats) next_weights = 0;
     times.push_back(seconds([&] { layer.run(memory().weights + next_weights); }));
     next_weights += layer.weights;
+    total += times.back();
   }
   std::sort(times.begin(), times.end());
   const double time = times[times.size() / 2], rate = layer.multiply_adds / time;

@@ -94,7 +94,7 @@ struct om2_frame {
    * writes; the others hold anything when the run starts. */
   om2_i64* slots;
   void* const* addresses; /* By buffer. Up to date for all but local buffers. */
-  /* By input. The runtime has checked types, ranks, fixed extents and ranges against the metadata. */
+  /* By input. The runtime has checked types, ranks and extents against the metadata. */
   const om2_i64* const* input_shapes;
 
   int (*run_segment)(om2_frame* frame, om2_u32 segment);

@@ -43,7 +43,8 @@ struct ModelInfo {
   /// False promises that the host program never reads through om2_frame.addresses, so that it may
   /// be run without data or kernels to learn the outputs' shapes.
   bool shapes_depend_on_data = true;
-  /// The ONNX file's own: producer_name, graph_name, domain, description, graph_description, version.
+  /// From the ONNX file: producer_name, graph_name, domain, description, graph_description,
+  /// version.
   std::map<std::string, std::string> origin;
   std::map<std::string, std::string> properties;  // The ONNX file's metadata_props.
 };

@@ -90,7 +90,9 @@ OM2_INLINE void store(float* target, Vec value, SomeLanes lanes) {
 /// a * b + c, rounded once where the target can. Kernels are built without contraction, so that
 /// a model's own arithmetic rounds where the model says.
 OM2_INLINE Vec multiply_add(Vec a, Vec b, Vec c) {
-#if defined(OM2_AVX512)
+#if (defined(OM2_AVX512) || defined(OM2_AVX2)) && __has_builtin(__builtin_elementwise_fma)
+  return __builtin_elementwise_fma(a, b, c);  // Recent clang has only this.
+#elif defined(OM2_AVX512)
   return __builtin_ia32_vfmaddps512_mask(a, b, c, 0xFFFF, 4 /* the current rounding mode */);
 #elif defined(OM2_AVX2)
   return __builtin_ia32_vfmaddps256(a, b, c);

@@ -3,9 +3,9 @@
 import numpy as np
 import onnxruntime
 import pytest
-from small_models import parse
 
 import om2
+from small_models import parse
 
 RANDOM = np.random.default_rng(0)
 

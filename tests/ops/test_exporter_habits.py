@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from small_models import parse
 
 import om2
+from small_models import parse
 
 
 def load(model, tmp_path):

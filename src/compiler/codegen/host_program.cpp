@@ -82,6 +82,7 @@ class HostWriter {
       code_.line(fmt::format("f->share(f, {}, {});", numbers_.at(buffer), numbers_.at(source)));
     }
     std::vector<Dim> values;
+    values.reserve(transfer.bindings.size());
     for (const auto& [symbol, value] : transfer.bindings) values.push_back(value);
     with_array(values, [&] {
       for (size_t position = 0; position < values.size(); ++position) {

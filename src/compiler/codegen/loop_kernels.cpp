@@ -253,6 +253,7 @@ void write_normalise(const Task& task, KernelText& text) {
 void write_library_call(const Task& task, KernelText& text) {
   const LibraryCall& call = *task.node->as<LibraryCall>();
   std::vector<std::string> types;
+  types.reserve(call.types.size());
   for (const ElementType type : call.types) types.emplace_back(tag_of(type));
   std::vector<std::string> args = {"call"};
   for (const Value* input : task.inputs) args.push_back(text.pointer(input));

@@ -149,6 +149,7 @@ std::vector<Value*> Builder::add_if(const Dim& condition, Block then_block, Bloc
 
 std::vector<Value*> Builder::add_loop(Loop loop, std::vector<Value*> inputs, Block body) {
   std::vector<Value*> outputs;
+  outputs.reserve(body.parameters.size());
   for (const Value* parameter : body.parameters) {
     outputs.push_back(graph_.new_value(parameter->type, parameter->shape));
   }

@@ -243,7 +243,7 @@ std::string to_string(const Dim& dim) {
         for (const Dim& arg : atom->args) {
           text += (&arg == atom->args.data() ? "(" : ", ") + to_string(arg);
         }
-        text += ")";
+        text += ')';
       }
       factors.push_back(text);
     }

@@ -84,7 +84,7 @@ class Printer {
       text += " then { " + to_string(node.epilogue) + " }";
     }
     if (!node.origins.empty()) text += "  # " + graph_.origins[node.origins.back()];
-    text += "\n";
+    text += '\n';
     for (const Block& block : node.blocks) text += print(block, indent + "  ");
     return text;
   }

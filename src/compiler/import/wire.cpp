@@ -89,7 +89,7 @@ std::optional<Field> take_field(std::string_view& rest) {
   }
   if (field.number == 0 || size > rest.size()) return std::nullopt;
   rest.remove_prefix(size);
-  field.whole = {start, rest.data()};
+  field.whole = {start, rest.begin()};
   return field;
 }
 
@@ -172,7 +172,7 @@ class Copier {
 }  // namespace
 
 std::optional<std::string> without_tensor_data(std::string_view file) {
-  return Copier(file.data()).copy(kModel, file, 0);
+  return Copier(file.begin()).copy(kModel, file, 0);
 }
 
 }  // namespace om2

@@ -100,7 +100,7 @@ class ModelLowering {
       return results;
     });
     builder_.set_assumptions(nullptr);
-    if (!bindings.conditions().empty()) variant.block.parameters = parameters;
+    if (!bindings.conditions().empty()) variant.block.parameters = std::move(parameters);
     return variant;
   }
 
@@ -206,6 +206,7 @@ class ModelLowering {
   Block placeholders_like(const Block& block) {
     return builder_.block([&] {
       std::vector<Value*> results;
+      results.reserve(block.results.size());
       for (const Value* result : block.results) {
         results.push_back(builder_.map(Shape(result->rank(), 0),
                                        [&](const Index&) { return literal(result->type, 0); }));

@@ -39,6 +39,7 @@ Expr extent_of(const PackedSequence& sequence, const Dim& position, size_t axis)
 
 Shape shape_at(Builder& b, const PackedSequence& sequence, const Dim& position) {
   std::vector<Expr> extents;
+  extents.reserve(sequence.extents.size());
   for (size_t axis = 0; axis < sequence.extents.size(); ++axis) {
     extents.push_back(extent_of(sequence, position, axis));
   }

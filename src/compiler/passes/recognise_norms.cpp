@@ -60,7 +60,7 @@ bool recognise(Node& node, const Expr& x, const Expr& factor) {
     }
   }
   node.primitive = how;
-  node.body = source;
+  node.body = std::move(source);
   node.epilogue = result(ElementType::kF32);
   return true;
 }

@@ -48,8 +48,8 @@ void Cache::store(const ContentId& key, const Bytes& contents) const {
   if (folder_.empty()) return;
   try {
     write_into(folder_, entry_name(key), std::string(contents.text()) + seal(key, contents.text()));
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): a full or read-only cache costs only time.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // A full or read-only cache costs only time.
   }
 }
 

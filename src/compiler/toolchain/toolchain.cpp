@@ -111,7 +111,7 @@ class Build {
                                const Outcome& outcome) {
     const std::string path = fmt::format("{}/{}{}", folder_.path(), key, suffix);
     if (!outcome.failure.empty() || access(path.c_str(), F_OK) != 0) return std::nullopt;
-    const Bytes built = Bytes::holding(std::string(map_file(path).text()));
+    Bytes built = Bytes::holding(std::string(map_file(path).text()));
     cache_.store(key, built);
     ++done_;
     return built;

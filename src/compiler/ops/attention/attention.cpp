@@ -203,8 +203,8 @@ void lower_rotary_embedding(OpContext& op) {
   const Shape leading = part(x->shape, 0, 3);
   const Shape paired = join(leading, interleaved ? Shape{pairs, 2} : Shape{2, pairs});
   Value* y = b.map(paired, [&](const Index& at) {
-    const Dim pair = at[interleaved ? 3 : 4];
-    const Dim member = at[interleaved ? 4 : 3];
+    const Dim& pair = at[interleaved ? 3 : 4];
+    const Dim& member = at[interleaved ? 4 : 3];
     const auto element = [&](const Dim& which) {
       return load(x, join(part(at, 0, 3), {interleaved ? 2 * pair + which : which * pairs + pair}));
     };

@@ -84,7 +84,7 @@ Value* visible_keys(const OpContext& op, Value* mask, const Shape& scores) {
   require_integer(mask);
   op.require_rank(mask, 1, 4);
   if (mask->rank() == 4) refuse("masks of four axes");
-  const Dim batch = scores[0];
+  const Dim& batch = scores[0];
   if (mask->rank() > 1) {
     Value* visible = unary(b, mask, [](const Expr& e) { return greater(e, 0); });
     return reshape(b, visible,

@@ -103,6 +103,7 @@ void lower_map(OpContext& op) {
               "make them equally long");
   }
   std::vector<Datum> outputs;
+  outputs.reserve(body.outputs.size());
   for (const OnnxGraph::Port& output : body.outputs) {
     outputs.push_back({TensorList{output.type.element.value_or(ElementType::kF32), {}}});
   }

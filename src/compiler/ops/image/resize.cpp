@@ -95,6 +95,7 @@ std::vector<Expr> vector_input(const OpContext& op, size_t position, size_t coun
   op.require_float(op.input(position));
   Value* vector = with_shape(op.builder(), op.input(position), {static_cast<int64_t>(count)}, what);
   std::vector<Expr> elements;
+  elements.reserve(count);
   for (size_t i = 0; i < count; ++i) elements.push_back(load(vector, {static_cast<int64_t>(i)}));
   return elements;
 }
@@ -109,6 +110,7 @@ std::vector<Expr> scales_of(const OpContext& op, size_t count) {
           : op.required<std::vector<float>>("scales");
   if (given.size() != count) OpContext::invalid("there must be a scale for each axis");
   std::vector<Expr> scales;
+  scales.reserve(given.size());
   for (const float scale : given) scales.push_back(literal(ElementType::kF32, scale));
   return scales;
 }

@@ -164,7 +164,7 @@ Value* scatter_mean(Builder& b, Value* x, const Selection& picked, Value* update
                                                 : ElementType::kU64;
   const Expr one = literal(type, 1);
   Value* counts = scatter_with(b, Op::kAdd, filled(b, x->shape, one), picked,
-                               [&](const Index&) { return one; });
+                               [&](const Index&) { return literal(type, 1); });
   const auto sum_of = [&](const std::function<Expr(const Expr&, const Expr&)>& share) {
     Value* own = b.map(x->shape, [&](const Index& at) {
       return share(cast(load(x, at), type), load(counts, at));
