@@ -15,7 +15,7 @@ namespace om2 {
 enum class Effort : uint8_t {
   kCold,   // Touches a handful of elements: build it as fast as possible.
   kLight,  // A plain loop nest: optimised, in a batch with others.
-  kHeavy,  // Instantiates a large template: optimised, alone.
+  kHeavy,  // Instantiates a large template: optimised, with only a few others.
 };
 
 struct KernelSource {
