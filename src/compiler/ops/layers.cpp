@@ -32,7 +32,14 @@ Value* combine_into(Builder& b, Op op, Value* x, Value* other) {
 
 Value* with_shape(Builder& b, Value* x, const Shape& shape, std::string_view what) {
   if (x->shape == shape) return x;
-  require_same_shape(b, x->shape, shape, fmt::format("{} and the other inputs", what));
+  if (x->rank() != shape.size()) {
+    OpContext::invalid(fmt::format("{} has {} axes, not {}", what, x->rank(), shape.size()));
+  }
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    b.require_equal(x->shape[axis], shape[axis],
+                    message(what, " has shape ", x->shape, ", not ", shape),
+                    "give inputs whose shapes agree");
+  }
   return b.map(shape, [&](const Index& at) { return load(x, at); });
 }
 
