@@ -11,3 +11,6 @@ foreach(part host kernels)
 endforeach()
 set_source_files_properties(sample.cpp PROPERTIES COMPILE_DEFINITIONS
   "HOST_LIBRARY=\"$<TARGET_FILE:runtime_test_host>\";KERNEL_LIBRARY=\"$<TARGET_FILE:runtime_test_kernels>\"")
+
+# As generated kernels are.
+target_compile_options(runtime_test_kernels PRIVATE -fwrapv)
