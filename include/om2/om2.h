@@ -184,6 +184,7 @@ typedef struct om2_run_options {
   size_t buffer_count;       /* 0, or the number of outputs. */
   om2_allocator allocate;
   void* allocate_context;
+  struct om2_session* session; /* Holds the model's variables; see session.h. */
 } om2_run_options;
 
 /* Runs the model, reading the inputs in place. An optional input may be left out. `result` may be

@@ -3,7 +3,7 @@
 
 #include "base/status.h"
 #include "bindings.h"
-#include "compiler/compile.h"
+#include "compiler/needs_specialisation.h"
 #include "om2/om2.hpp"
 
 namespace om2::python {

@@ -1,73 +1,15 @@
 #include <nanobind/stl/string.h>
 
 #include <cstring>
-#include <forward_list>
 #include <vector>
 
 #include "arrays.h"
-#include "base/error.h"
 #include "bindings.h"
+#include "inputs.h"
 #include "om2/om2.hpp"
 
 namespace om2::python {
 namespace {
-
-/// A dict of inputs as the C API takes it. It holds on to all that it points to, since other
-/// threads may change the dict, or reshape an array, during the run.
-class Inputs {
- public:
-  Inputs(const nb::dict& inputs, nb::handle encode) {
-    values_.reserve(inputs.size());
-    held_.reserve(2 * inputs.size());
-    shapes_.reserve(4 * inputs.size());
-    for (const auto& [name, object] : inputs) add(hold(name), hold(object), encode);
-    const int64_t* shape = shapes_.data();
-    for (om2_value& value : values_) {
-      value.shape = shape;
-      shape += value.rank;
-    }
-  }
-
-  std::span<const om2_value> values() const { return values_; }
-
- private:
-  nb::handle hold(nb::handle object) { return held_.emplace_back(nb::borrow(object)); }
-
-  void add(nb::handle name, nb::handle object, nb::handle encode) {
-    if (!nb::isinstance<nb::str>(name)) {
-      throw Error(Fault::kArgument,
-                  std::string("an input is called ") + nb::repr(name).c_str() + ", not a string",
-                  "key the inputs by their names");
-    }
-    om2_value value{.kind = OM2_ABSENT};
-    if (const std::optional tensor = tensor_in_place(object)) {
-      value = *tensor;
-    } else if (!object.is_none()) {
-      value = encoded(hold(encode(name, object)));
-    }
-    value.name = nb::borrow<nb::str>(name).c_str();
-    if (value.name == nullptr) throw nb::python_error();
-    shapes_.insert(shapes_.end(), value.shape, value.shape + value.rank);
-    values_.push_back(value);
-  }
-
-  om2_value encoded(nb::handle object) {
-    if (nb::isinstance<nb::list>(object)) {
-      std::vector<om2_value>& elements = sequences_.emplace_front();
-      for (const nb::handle element : object) elements.push_back(encoded(element));
-      return {.kind = OM2_SEQUENCE, .length = elements.size(), .elements = elements.data()};
-    }
-    const TensorData& tensor = tensors_.emplace_front(unpack(object));
-    return input_tensor(nullptr, static_cast<om2_type>(tensor.type), tensor.shape,
-                        tensor.bytes.view);
-  }
-
-  std::vector<om2_value> values_;
-  std::vector<nb::object> held_;
-  std::vector<int64_t> shapes_;  // Of values_, end to end.
-  std::forward_list<TensorData> tensors_;
-  std::forward_list<std::vector<om2_value>> sequences_;
-};
 
 /// For the values that the runtime keeps in its result: sequences and optionals.
 nb::object copy_of(const om2_value& value) {

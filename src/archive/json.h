@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "archive/debug_info.h"
 #include "archive/format.h"
 #include "archive/model_info.h"
 

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "archive/debug_info.h"
 #include "archive/model_info.h"
 #include "base/bytes.h"
 #include "base/target.h"

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "archive/debug_info.h"
 #include "archive/model_info.h"
 #include "base/target.h"
 

@@ -3,10 +3,14 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
 namespace om2 {
+
+/// A content id: SHA-256, in lower-case hex.
+using ContentId = std::string;
 
 /// Read-only bytes that keep whatever holds them (a mapping, a vector, a message) alive.
 struct Bytes {

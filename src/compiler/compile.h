@@ -9,8 +9,8 @@
 
 #include "archive/model_info.h"
 #include "base/bytes.h"
-#include "base/error.h"
 #include "base/tensor_data.h"
+#include "compiler/needs_specialisation.h"
 
 namespace om2 {
 
@@ -48,18 +48,6 @@ struct CompileSummary {
   int64_t weight_bytes = 0;
   std::map<std::string, int64_t> rewrites;  // How often each pass changed the graph.
   double seconds = 0;
-};
-
-/// The model compiles only once it is told more: the shapes of inputs that have no declared rank
-/// (CompileOptions::shapes), or the values of inputs that decide a rank or an axis (constants).
-class NeedsSpecialisation : public Error {
- public:
-  NeedsSpecialisation(const Error& error, std::vector<std::string> shapes,
-                      std::vector<std::string> values)
-      : Error(error), shapes(std::move(shapes)), values(std::move(values)) {}
-
-  std::vector<std::string> shapes;
-  std::vector<std::string> values;
 };
 
 /// An ONNX file, or its bytes when `bytes` has an owner; `path` then only names it in messages.

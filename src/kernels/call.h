@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/vec.h"
-#include "om2/program_abi.h"
+#include "om2/kernel_abi.h"
 
 namespace om2::kernels {
 

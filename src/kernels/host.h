@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/index.h"
+#include "om2/program_abi.h"
 
 namespace om2::kernels {
 

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "archive/model_info.h"
-#include "om2/program_abi.h"
+#include "base/bytes.h"
+#include "om2/kernel_abi.h"
 #include "runtime/library.h"
 #include "runtime/store.h"
 

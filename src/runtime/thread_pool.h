@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "om2/program_abi.h"
+#include "om2/kernel_abi.h"
 #include "runtime/memory.h"
 #include "runtime/worker.h"
 

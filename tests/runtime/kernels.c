@@ -1,5 +1,5 @@
 /* Kernels over int64. Operands are a, b and the result; the one scalar is the element count. */
-#include "om2/program_abi.h"
+#include "om2/kernel_abi.h"
 
 enum { kCyclesPerElement = 10 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "archive/model_info.h"
+#include "archive/debug_info.h"
 #include "compiler/plan/plan.h"
 #include "compiler/toolchain/toolchain.h"
 

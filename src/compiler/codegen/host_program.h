@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "archive/debug_info.h"
 #include "compiler/codegen/kernel_text.h"
 
 namespace om2 {

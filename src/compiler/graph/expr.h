@@ -34,7 +34,7 @@ std::string_view name_of(Op op);
 constexpr bool is_costly(Op op) { return op >= Op::kPow; }
 constexpr bool is_comparison(Op op) { return op >= Op::kLess && op <= Op::kIsNan; }
 
-/// Why a kernel gives up; numbered as in program_abi.h.
+/// Why a kernel gives up; numbered as in kernel_abi.h.
 enum class Failure : uint8_t { kIndexOutOfRange = 1, kDivisionByZero = 2, kInvalidValue = 3 };
 
 struct ExprNode;

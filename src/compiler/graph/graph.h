@@ -25,6 +25,10 @@ struct Value {
   std::optional<Bytes> data;
   /// The elements of a small tensor, if they follow from shapes and constants alone.
   std::optional<std::vector<Expr>> elements;
+  /// A parameter that stands for a weight which the caller may replace between runs.
+  bool is_weight_variable = false;
+  /// The name of an ONNX value that this tensor equals, if there is one.
+  std::string name;
 
   size_t rank() const { return shape.size(); }
 };

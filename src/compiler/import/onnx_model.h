@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "archive/model_info.h"
+#include "archive/value_info.h"
 #include "base/tensor_data.h"
 
 namespace om2 {

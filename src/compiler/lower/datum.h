@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "archive/model_info.h"
+#include "archive/value_info.h"
 #include "compiler/graph/builder.h"
 
 namespace om2 {

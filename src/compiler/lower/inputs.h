@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "archive/model_info.h"
+#include "archive/value_info.h"
 #include "compiler/compile.h"
 #include "compiler/import/onnx_model.h"
 

@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "compiler/compile.h"
+#include "compiler/needs_specialisation.h"
 
 namespace om2 {
 namespace {

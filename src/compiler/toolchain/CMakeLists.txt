@@ -1,7 +1,8 @@
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/kernels/*.h)
-list(APPEND headers ${PROJECT_SOURCE_DIR}/include/om2/program_abi.h)
+list(APPEND headers ${PROJECT_SOURCE_DIR}/include/om2/kernel_abi.h
+                    ${PROJECT_SOURCE_DIR}/include/om2/program_abi.h)
 add_custom_command(
   OUTPUT embedded_headers.cpp
   COMMAND ${CMAKE_COMMAND} "-DHEADERS=${headers}" -DROOT=${PROJECT_SOURCE_DIR}

@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 
-#include "archive/model_info.h"
 #include "base/bytes.h"
 
 namespace om2 {

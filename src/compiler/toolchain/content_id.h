@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "archive/model_info.h"
+#include "base/bytes.h"
 
 namespace om2 {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <string_view>
 
-#include "archive/model_info.h"
+#include "base/bytes.h"
 
 namespace om2 {
 

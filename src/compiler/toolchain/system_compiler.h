@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "archive/model_info.h"
+#include "base/bytes.h"
 #include "base/error.h"
 #include "compiler/toolchain/processes.h"
 

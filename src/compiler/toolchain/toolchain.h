@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "archive/model_info.h"
 #include "base/bytes.h"
 #include "base/target.h"
 

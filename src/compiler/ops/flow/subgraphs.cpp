@@ -1,9 +1,9 @@
 // If, Loop and Scan.
 #include <fmt/core.h>
 
-#include "compiler/compile.h"
 #include "compiler/lower/lowering.h"
 #include "compiler/lower/tensor.h"
+#include "compiler/needs_specialisation.h"
 #include "compiler/ops/control.h"
 #include "compiler/ops/operands.h"
 
