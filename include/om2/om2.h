@@ -32,7 +32,9 @@ enum {
   OM2_ERROR_TARGET = 8,      /* The archive holds no code for this CPU. */
   OM2_ERROR_RUN = 9,         /* The input data made the model fail. */
   OM2_ERROR_MEMORY = 10,
-  OM2_ERROR_INTERNAL = 11 /* A bug in om2. */
+  OM2_ERROR_INTERNAL = 11, /* A bug in om2. */
+  OM2_ERROR_TIMEOUT = 12,  /* A wait ended before the work did, which goes on. */
+  OM2_ERROR_CANCELLED = 13 /* The caller stopped the work. */
 };
 
 /* Why this thread's last failed call failed, and what to do about it. Valid until the next fails.

@@ -10,11 +10,11 @@ namespace om2::python {
 namespace {
 
 const char* class_of(Fault fault) {
-  constexpr const char* kClasses[] = {"ArgumentError",    "FileError",      "ModelError",
-                                      "UnsupportedError", "ToolchainError", "ArchiveError",
-                                      "VersionError",     "TargetError",    "RunError",
-                                      "OutOfMemoryError", "InternalError"};
-  static_assert(std::size(kClasses) == static_cast<size_t>(Fault::kInternal) + 1);
+  constexpr const char* kClasses[] = {
+      "ArgumentError", "FileError",        "ModelError",    "UnsupportedError", "ToolchainError",
+      "ArchiveError",  "VersionError",     "TargetError",   "RunError",         "OutOfMemoryError",
+      "InternalError", "WaitTimeoutError", "CancelledError"};
+  static_assert(std::size(kClasses) == static_cast<size_t>(Fault::kCancelled) + 1);
   return kClasses[static_cast<size_t>(fault)];
 }
 

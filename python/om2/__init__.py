@@ -9,6 +9,7 @@ from om2._compile import Summary, compile
 from om2._errors import (
     ArchiveError,
     ArgumentError,
+    CancelledError,
     Error,
     FileError,
     InternalError,
@@ -20,6 +21,7 @@ from om2._errors import (
     ToolchainError,
     UnsupportedError,
     VersionError,
+    WaitTimeoutError,
 )
 from om2._model import Model, load
 from om2._ports import Axis, Port
@@ -30,6 +32,7 @@ __all__ = [
     "ArchiveError",
     "ArgumentError",
     "Axis",
+    "CancelledError",
     "Error",
     "FileError",
     "InternalError",
@@ -44,6 +47,7 @@ __all__ = [
     "ToolchainError",
     "UnsupportedError",
     "VersionError",
+    "WaitTimeoutError",
     "compile",
     "load",
 ]

@@ -1,6 +1,7 @@
 """The exceptions: one class for each status of the C API."""
 
 from collections.abc import Sequence
+from concurrent import futures
 
 _REMEDY_MARK = "\n  fix: "
 
@@ -68,6 +69,14 @@ class OutOfMemoryError(Error, MemoryError):
 
 class InternalError(Error):
     """A bug in om2."""
+
+
+class WaitTimeoutError(Error, TimeoutError):
+    """A wait ended before the work did, which goes on."""
+
+
+class CancelledError(Error, futures.CancelledError):
+    """The caller stopped the work."""
 
 
 def explained(cause: str, remedy: str) -> str:

@@ -19,7 +19,9 @@ enum class Fault : uint8_t {
   kTarget,       // The archive holds no code for this CPU.
   kRun,          // The input data made a kernel fail.
   kMemory,
-  kInternal,  // A bug in om2.
+  kInternal,   // A bug in om2.
+  kTimeout,    // A wait ended before the work did.
+  kCancelled,  // The caller stopped the work.
 };
 
 /// Every error that om2 raises. `cause` names the file or node and what is wrong with it; `remedy`
