@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -13,6 +14,7 @@
 
 namespace om2 {
 
+struct CustomNode;
 struct Node;
 
 /// A tensor. How it lies in memory is decided by the plan.
@@ -100,6 +102,8 @@ struct LibraryCall {
   std::vector<Dim> scalars;
   bool repeatable =
       true;  // Otherwise its results differ from call to call: never fold or hoist it.
+  /// If set, the runtime calls this node's custom operator, and there is no kernel.
+  std::shared_ptr<CustomNode> custom;
 };
 
 /// Fails the run unless the condition holds.

@@ -66,6 +66,8 @@ struct OnnxModel {
   std::map<std::string, std::string> origin;      // As in ModelInfo.
   std::map<std::string, std::string> properties;  // As in ModelInfo.
   std::vector<std::string> external_files;        // The real paths of its external data.
+  /// What the file says of the tensors that nodes give. It may say little, and may be wrong.
+  std::map<OnnxValueId, OnnxType> declared_types;
 };
 
 }  // namespace om2
