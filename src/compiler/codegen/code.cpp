@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/element_tags.h"
 #include "base/error.h"
-#include "compiler/graph/element_tags.h"
 
 namespace om2 {
 

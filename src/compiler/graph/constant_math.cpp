@@ -1,7 +1,7 @@
 #include "compiler/graph/constant_math.h"
 
+#include "base/element_tags.h"
 #include "base/error.h"
-#include "compiler/graph/element_tags.h"
 #include "kernels/elements.h"
 #include "kernels/math.h"
 

@@ -160,6 +160,13 @@ struct Node {
   Value* output() const { return outputs.front(); }
 };
 
+/// A tensor that a session keeps between runs.
+struct Variable {
+  Value* parameter = nullptr;      // Of the main block: what it holds before the run, if read.
+  std::optional<size_t> result;    // Of the main block: what it holds afterwards, if written.
+  const Value* initial = nullptr;  // A constant.
+};
+
 class Graph {
  public:
   Graph() = default;
@@ -174,6 +181,8 @@ class Graph {
 
   /// Each extent of a parameter is a constant, or a symbol of its own.
   Block main;
+  /// Their parameters and results come last, in this order.
+  std::vector<Variable> variables;
   std::vector<std::string> origins;  // The ONNX nodes, as "'name' (Type)".
 
  private:
