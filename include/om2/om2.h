@@ -120,7 +120,7 @@ OM2_API om2_status om2_load_file(const char* path, const om2_load_options* optio
 /* Copies the archive, so `data` may have any alignment and may be freed after the call. */
 OM2_API om2_status om2_load_buffer(const void* data, size_t bytes, const om2_load_options* options,
                                    om2_model** model);
-/* No run of the model may be under way. Null is allowed. */
+/* No om2_run of the model may be under way; runs on a stream keep it alive. Null is allowed. */
 OM2_API void om2_model_free(om2_model* model);
 
 typedef struct om2_axis {
@@ -187,6 +187,11 @@ typedef struct om2_run_options {
   om2_allocator allocate;
   void* allocate_context;
   struct om2_session* session; /* Holds the model's variables; see session.h. */
+  /* Holds the run's intermediate tensors in place of the model's own memory. It may have any
+   * alignment, serves one run at a time, and is never freed by om2. */
+  om2_memory workspace;
+  /* If another thread stores a nonzero here, atomically, the run stops before its next task. */
+  const int32_t* cancel;
 } om2_run_options;
 
 /* Runs the model, reading the inputs in place. An optional input may be left out. `result` may be
@@ -198,6 +203,12 @@ OM2_API om2_status om2_run(const om2_model* model, const om2_value* inputs, size
  * OM2_ERROR_UNSUPPORTED when the model's shapes depend on data. */
 OM2_API om2_status om2_output_shapes(const om2_model* model, const om2_value* inputs,
                                      size_t input_count, om2_result** result);
+
+/* The least `workspace.bytes` that a run with these inputs and options accepts. It ignores the
+ * inputs' data, unless the model's shapes depend on data: then it runs the model to find out. */
+OM2_API om2_status om2_workspace_size(const om2_model* model, const om2_value* inputs,
+                                      size_t input_count, const om2_run_options* options,
+                                      size_t* bytes);
 
 /* All outputs, in the model's order, valid as long as the result; you may write to their data.
  * `count` may be null. */

@@ -131,6 +131,14 @@ class Model {
     return Result(result);
   }
 
+  /// The least workspace that run() accepts for these inputs.
+  size_t workspace_size(std::span<const om2_value> inputs, om2_run_options options = {}) const {
+    options.struct_size = sizeof options;
+    size_t bytes = 0;
+    Exception::check(om2_workspace_size(get(), inputs.data(), inputs.size(), &options, &bytes));
+    return bytes;
+  }
+
  private:
   struct Free {
     void operator()(om2_model* model) const { om2_model_free(model); }

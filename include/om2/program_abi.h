@@ -75,6 +75,8 @@ struct om2_frame {
   void (*release)(om2_frame* frame, om2_u32 buffer);
   /* Records that a check of the model's debug information failed; `values` fill its gaps. */
   int (*fail)(om2_frame* frame, om2_u32 check, const om2_i64* values, om2_u32 value_count);
+  /* Ends each round of a loop, so that one which launches no task can be cancelled too. */
+  int (*next_round)(om2_frame* frame);
 };
 
 typedef struct om2_program {

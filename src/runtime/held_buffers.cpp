@@ -28,7 +28,7 @@ void HeldBuffers::allocate(uint32_t buffer, int64_t bytes) {
   release(buffer);
   Block* block = take(bytes);
   block->filled = bytes;
-  hold(buffer, block, block->memory.data());
+  hold(buffer, block, block->place.data);
 }
 
 void HeldBuffers::append(uint32_t buffer, int64_t kept, uint32_t source, int64_t added) {
@@ -36,15 +36,15 @@ void HeldBuffers::append(uint32_t buffer, int64_t kept, uint32_t source, int64_t
   const int64_t total = kept + added;
   Block* block = held_[buffer];
   // Other references are no obstacle as long as they cannot see the bytes that change.
-  const bool in_place = block != nullptr && total <= block->memory.size() &&
+  const bool in_place = block != nullptr && total <= block->place.size &&
                         (block->references == 1 || block->filled == kept);
-  if (!in_place) {
-    block = take(total + kept);
-    if (kept > 0) std::memcpy(block->memory.data(), addresses_[buffer], kept);
+  if (!in_place) block = take(total + kept);
+  if (std::byte* data = block->place.data) {  // Null while the run is only being measured.
+    if (!in_place && kept > 0) std::memcpy(data, addresses_[buffer], kept);
+    if (added > 0) std::memmove(data + kept, addresses_[source], added);
   }
-  if (added > 0) std::memmove(block->memory.data() + kept, addresses_[source], added);
   block->filled = total;
-  hold(buffer, block, block->memory.data());
+  hold(buffer, block, block->place.data);
 }
 
 void HeldBuffers::end_run() {
@@ -64,18 +64,22 @@ void HeldBuffers::end_run() {
 }
 
 HeldBuffers::Block* HeldBuffers::take(int64_t bytes) {
-  const SizeClass size_class = size_class_of(bytes);
+  const bool lent = lent_ != nullptr && lent_->active();
+  const SizeClass size_class = lent ? SizeClass{kLent, 0} : size_class_of(bytes);
   if (free_[size_class.index] == nullptr) {
-    blocks_.push_back(std::make_unique<Block>(
-        Block{.memory = Memory::lasting(size_class.bytes), .size_class = size_class.index}));
+    blocks_.push_back(
+        std::make_unique<Block>(Block{.memory = lent ? Memory() : Memory::lasting(size_class.bytes),
+                                      .size_class = size_class.index}));
     owned_bytes_ += blocks_.back()->memory.size();
     add_to_free(blocks_.back().get());
   }
   Block* block = free_[size_class.index];
+  block->place =
+      lent ? lent_->take(bytes) : LentArena::Piece{block->memory.data(), block->memory.size()};
   free_[size_class.index] = block->next_free;
   block->last_run = run_;
-  used_bytes_ += block->memory.size();
-  peak_used_bytes_ = std::max(peak_used_bytes_, used_bytes_);
+  used_bytes_ += block->place.size;
+  if (!lent) peak_used_bytes_ = std::max(peak_used_bytes_, used_bytes_);
   return block;
 }
 
@@ -85,7 +89,8 @@ void HeldBuffers::hold(uint32_t buffer, Block* block, void* address) {
   held_[buffer] = block;
   addresses_[buffer] = address;
   if (old != nullptr && --old->references == 0) {
-    used_bytes_ -= old->memory.size();
+    used_bytes_ -= old->place.size;
+    if (old->size_class == kLent) lent_->give_back(old->place);
     add_to_free(old);
   }
 }

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/lent_arena.h"
 #include "runtime/memory.h"
 
 namespace om2::runtime {
@@ -14,8 +15,9 @@ namespace om2::runtime {
 /// methods are the services of om2_frame, and keep `addresses` up to date.
 class HeldBuffers {
  public:
-  explicit HeldBuffers(std::span<void*> addresses)
-      : addresses_(addresses), held_(addresses.size()) {}
+  /// While `lent` is active, blocks come from there.
+  explicit HeldBuffers(std::span<void*> addresses, LentArena* lent = nullptr)
+      : addresses_(addresses), held_(addresses.size()), lent_(lent) {}
 
   void allocate(uint32_t buffer, int64_t bytes);
   /// For memory that somebody else owns.
@@ -32,7 +34,8 @@ class HeldBuffers {
 
  private:
   struct Block {
-    Memory memory;
+    Memory memory;           // Empty in a block of the class kLent.
+    LentArena::Piece place;  // All of `memory`, or else what was lent.
     int size_class = 0;
     int64_t references = 0;
     int64_t filled = 0;  // No reference reaches further.
@@ -41,6 +44,7 @@ class HeldBuffers {
   };
 
   static constexpr int kSizeClasses = 256;
+  static constexpr int kLent = 0;  // No size has this class.
 
   /// A block that the caller must hold() at once.
   Block* take(int64_t bytes);
@@ -49,6 +53,7 @@ class HeldBuffers {
 
   std::span<void*> addresses_;
   std::vector<Block*> held_;  // By buffer.
+  LentArena* lent_;
   std::vector<std::unique_ptr<Block>> blocks_;
   std::array<Block*, kSizeClasses> free_{};
   int64_t owned_bytes_ = 0;

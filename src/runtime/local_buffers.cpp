@@ -8,7 +8,7 @@ namespace om2::runtime {
 
 constexpr size_t kPlansPerSegment = 16;
 
-LocalBuffers::LocalBuffers(const om2_program& program) {
+LocalBuffers::LocalBuffers(const om2_program& program, LentArena& lent) : lent_(lent) {
   for (const om2_segment& row : std::span(program.segments, program.segment_count)) {
     Segment& segment = segments_.emplace_back();
     for (uint32_t i = row.first_buffer; i < row.first_buffer + row.buffer_count; ++i) {
@@ -25,7 +25,8 @@ void LocalBuffers::place(uint32_t segment, const int64_t* slots, void** addresse
   const std::vector<uint32_t>& buffers = segments_[segment].buffers;
   if (buffers.empty()) return;
   const Plan& plan = plan_for(segments_[segment], slots);
-  std::byte* base = arena_.reserve(plan.total);
+  std::byte* base = lent_.active() ? lent_.for_locals(plan.total) : arena_.reserve(plan.total);
+  if (base == nullptr) return;  // The run is only being measured.
   for (size_t i = 0; i < buffers.size(); ++i) addresses[buffers[i]] = base + plan.offsets[i];
 }
 

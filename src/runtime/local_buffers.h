@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "om2/program_abi.h"
+#include "runtime/lent_arena.h"
 #include "runtime/memory.h"
 #include "runtime/offset_planner.h"
 
@@ -13,7 +14,8 @@ namespace om2::runtime {
 /// last used for each.
 class LocalBuffers {
  public:
-  explicit LocalBuffers(const om2_program& program);
+  /// While `lent` is active, it takes the place of the arena.
+  LocalBuffers(const om2_program& program, LentArena& lent);
 
   /// Sets the addresses of the segment's local buffers, for the sizes that `slots` give.
   void place(uint32_t segment, const int64_t* slots, void** addresses);
@@ -36,6 +38,7 @@ class LocalBuffers {
   OffsetPlanner planner_;
   Plan draft_;
   Memory arena_;
+  LentArena& lent_;
 };
 
 }  // namespace om2::runtime

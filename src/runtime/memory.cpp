@@ -90,6 +90,12 @@ void Memory::Free::operator()(std::byte* data) const {
   }
 }
 
+bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
+  const auto a_start = reinterpret_cast<uintptr_t>(a);
+  const auto b_start = reinterpret_cast<uintptr_t>(b);
+  return std::max(a_start, b_start) < std::min(a_start + a_bytes, b_start + b_bytes);
+}
+
 void discard_pages(std::span<const std::byte> bytes) {
   const size_t lead = bytes_to_boundary(bytes.data(), kPageBytes);
   if (bytes.size() < lead + kPageBytes) return;

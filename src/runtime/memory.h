@@ -53,6 +53,9 @@ class Memory {
   int64_t size_ = 0;
 };
 
+/// Whether the two share a byte.
+bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes);
+
 /// Gives back the whole pages inside bytes that nobody will read again.
 void discard_pages(std::span<const std::byte> bytes);
 

@@ -9,6 +9,9 @@
 
 namespace om2::runtime {
 
+// Pages that a trial run does not touch cost nothing.
+constexpr int64_t kFirstTrialBytes = int64_t{16} << 20;
+
 Model::Model(ArchiveReader archive, const om2_load_options& options)
     : program_(load_program(std::move(archive), options)), threads_(options.threads) {}
 
@@ -16,10 +19,16 @@ Model::~Model() {
   for (const std::atomic<Workspace*>& place : idle_) delete place.load();
 }
 
-void Model::run(std::span<const om2_value> inputs, om2_run_options options, Result* result) const {
+void Model::run(std::span<const om2_value> inputs, om2_run_options options, Result* result,
+                const Steering* steering) const {
   if (options.threads == 0) options.threads = threads_;
   if (result != nullptr) result->interface = program_.interface;
-  borrow_workspace()->run(inputs, options, result, Purpose::kCompute);
+  try {
+    borrow_workspace()->run(inputs, options, result, Purpose::kCompute, steering);
+  } catch (const ShortWorkspace&) {
+    if (interface().info().shapes_depend_on_data) throw;
+    throw ShortWorkspace(options.workspace.bytes, workspace_size(inputs, options), /*exact=*/true);
+  }
 }
 
 void Model::output_shapes(std::span<const om2_value> inputs, Result& result) const {
@@ -32,6 +41,30 @@ void Model::output_shapes(std::span<const om2_value> inputs, Result& result) con
   }
   result.interface = program_.interface;
   borrow_workspace()->run(inputs, {.threads = threads_}, &result, Purpose::kShapes);
+}
+
+size_t Model::workspace_size(std::span<const om2_value> inputs,
+                             const om2_run_options& options) const {
+  const auto workspace = borrow_workspace();
+  om2_run_options trial = {.threads = options.threads != 0 ? options.threads : threads_,
+                           .session = options.session,
+                           .cancel = options.cancel};
+  if (!interface().info().shapes_depend_on_data) {
+    trial.workspace.bytes = kMaxBytes;
+    workspace->run(inputs, trial, nullptr, Purpose::kShapes);
+    return workspace->lent_bytes_needed();
+  }
+  for (int64_t bytes = kFirstTrialBytes;;) {
+    const Memory memory = Memory::lasting(bytes);
+    trial.workspace = {memory.data(), static_cast<size_t>(memory.size())};
+    try {
+      Result unwanted;
+      workspace->run(inputs, trial, &unwanted, Purpose::kCompute);
+      return workspace->lent_bytes_needed();
+    } catch (const ShortWorkspace& shortage) {
+      bytes = 2 * static_cast<int64_t>(shortage.needed);
+    }
+  }
 }
 
 std::unique_ptr<Workspace, Model::GiveBack> Model::borrow_workspace() const {

@@ -13,6 +13,7 @@
 namespace om2::runtime {
 
 class Workspace;
+struct Steering;
 
 /// A loaded model. Any number of threads may run it at once: each run borrows a workspace.
 class Model {
@@ -24,9 +25,12 @@ class Model {
 
   const Interface& interface() const { return *program_.interface; }
 
-  /// `result` may be null.
-  void run(std::span<const om2_value> inputs, om2_run_options options, Result* result) const;
+  /// `result` and `steering` may be null.
+  void run(std::span<const om2_value> inputs, om2_run_options options, Result* result,
+           const Steering* steering = nullptr) const;
   void output_shapes(std::span<const om2_value> inputs, Result& result) const;
+  /// As om2_workspace_size.
+  size_t workspace_size(std::span<const om2_value> inputs, const om2_run_options& options) const;
 
  private:
   struct GiveBack {

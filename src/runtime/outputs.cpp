@@ -23,12 +23,6 @@ int64_t size_of(const Port& port, size_t tensor, std::span<const int64_t> shape)
   return *bytes;
 }
 
-bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
-  const auto a_start = reinterpret_cast<uintptr_t>(a);
-  const auto b_start = reinterpret_cast<uintptr_t>(b);
-  return std::max(a_start, b_start) < std::min(a_start + a_bytes, b_start + b_bytes);
-}
-
 [[noreturn]] void refuse(const Port& port, const std::string& fault, const std::string& remedy) {
   throw Error(Fault::kArgument, fmt::format("the memory for output '{}' {}", port.name, fault),
               remedy);
@@ -118,6 +112,9 @@ void Outputs::check_callers_memory(const Tensor& tensor, const void* data) const
   if (tensor.bytes > 0 && !port.is_aligned(data)) {
     refuse(port, fmt::format("is not aligned to {} bytes", port.alignment()),
            "use memory that is aligned as its element type");
+  }
+  if (overlap(data, tensor.bytes, options_->workspace.data, options_->workspace.bytes)) {
+    refuse(port, "overlaps the workspace", "give it memory of its own");
   }
   const auto refuse_overlap = [&](std::string_view role, const Port& other) {
     refuse(port, fmt::format("overlaps {} '{}'", role, other.name), "give it memory of its own");

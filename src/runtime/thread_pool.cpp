@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "runtime/usable_cpus.h"
 
@@ -35,8 +36,17 @@ ThreadPool& ThreadPool::global() {
   return global_pool.compare_exchange_strong(pool, made.get()) ? *made.release() : *pool;
 }
 
-Team::Shift::Shift(Team& team, ThreadPool& pool, int threads) : team_(team) {
+int ThreadPool::cpus_left_for(int priority) {
+  int left = cpus_;
+  for (int higher = priority + 1; higher <= kHighestPriority; ++higher) {
+    left -= demand_at(higher).threads.load(std::memory_order_relaxed);
+  }
+  return left;
+}
+
+Team::Shift::Shift(Team& team, ThreadPool& pool, int threads, int priority) : team_(team) {
   team.pool_ = &pool;
+  team.priority_ = priority;
   team.threads_ = threads > 0 ? std::min(threads, pool.cpus()) : pool.cpus();
   if (std::ssize(team.members_) < team.threads_) {
     team.helpers_.reserve(team.threads_);
@@ -45,10 +55,11 @@ Team::Shift::Shift(Team& team, ThreadPool& pool, int threads) : team_(team) {
 }
 
 Team::Shift::~Shift() {
-  if (!team_.busy_) return;
+  if (team_.demanded_ == 0) return;
   team_.dismiss_down_to(0);
-  team_.busy_ = false;
-  --team_.pool_->busy_teams_;
+  ThreadPool::Demand& demand = team_.pool_->demand_at(team_.priority_);
+  demand.threads -= std::exchange(team_.demanded_, 0);
+  --demand.teams;
 }
 
 void Team::parallel(int64_t blocks, int64_t block_cycles, int64_t scratch_bytes,
@@ -83,9 +94,11 @@ void Team::parallel(int64_t blocks, int64_t block_cycles, int64_t scratch_bytes,
 }
 
 int Team::muster(int wanted) {
-  if (!busy_) ++pool_->busy_teams_;
-  busy_ = true;
-  const int fair = std::max(1, pool_->cpus() / pool_->busy_teams_.load(std::memory_order_relaxed));
+  ThreadPool::Demand& demand = pool_->demand_at(priority_);
+  if (demanded_ == 0) ++demand.teams;
+  if (wanted > demanded_) demand.threads += wanted - std::exchange(demanded_, wanted);
+  const int equals = demand.teams.load(std::memory_order_relaxed);
+  const int fair = std::max(1, pool_->cpus_left_for(priority_) / equals);
   dismiss_down_to(fair - 1);
   wanted = std::min(wanted, fair);
   for (Worker& worker : pool_->workers_) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <vector>
@@ -9,6 +10,9 @@
 #include "runtime/worker.h"
 
 namespace om2::runtime {
+
+/// Priorities go from the negative of this up to it.
+constexpr int kHighestPriority = 7;
 
 /// Workers for teams to hire. Each starts its thread when it is first hired.
 class ThreadPool {
@@ -24,19 +28,30 @@ class ThreadPool {
  private:
   friend class Team;
 
+  /// The busy teams of one priority, and the threads that they would like.
+  struct Demand {
+    std::atomic<int> teams = 0;
+    std::atomic<int> threads = 0;
+  };
+
+  Demand& demand_at(int priority) { return demands_[priority + kHighestPriority]; }
+  /// What the teams above `priority` leave over; it may be negative.
+  int cpus_left_for(int priority);
+
   const int cpus_;
   std::vector<Worker> workers_;
-  alignas(kFalseSharingBytes) std::atomic<int> busy_teams_ = 0;
+  alignas(kFalseSharingBytes) std::array<Demand, 2 * kHighestPriority + 1> demands_;
 };
 
-/// One calling thread and the workers that help it through a run. Teams divide the pool evenly and
-/// make do with the workers that are free, so none ever waits for another.
+/// One calling thread and the workers that help it through a run. Teams divide evenly what those of
+/// a higher priority leave of the pool, and make do with the workers that are free, so none ever
+/// waits for another.
 class Team {
  public:
   /// Lets a team work for as long as it lives, on at most `threads` threads; 0 means all.
   class Shift {
    public:
-    Shift(Team& team, ThreadPool& pool, int threads);
+    Shift(Team& team, ThreadPool& pool, int threads, int priority = 0);
     ~Shift();
     Shift(const Shift&) = delete;
     Shift& operator=(const Shift&) = delete;
@@ -46,6 +61,10 @@ class Team {
   };
 
   int threads() const { return threads_; }
+
+  /// Whether teams of a higher priority want every CPU.
+  bool crowded_out() const { return pool_->cpus_left_for(priority_) <= 0; }
+  void dismiss_down_to(size_t helpers);
 
   /// As om2_kernel_call::parallel. Throws Fault::kMemory before it calls anything.
   void parallel(int64_t blocks, int64_t block_cycles, int64_t scratch_bytes,
@@ -71,7 +90,6 @@ class Team {
 
   /// Hires or dismisses workers, and returns how many threads are at hand, `wanted` at most.
   int muster(int wanted);
-  void dismiss_down_to(size_t helpers);
   void work(int member);
 
   alignas(kFalseSharingBytes) Job job_{};
@@ -79,7 +97,8 @@ class Team {
 
   alignas(kFalseSharingBytes) ThreadPool* pool_ = nullptr;
   int threads_ = 1;
-  bool busy_ = false;  // Counted in the pool's busy_teams_.
+  int priority_ = 0;
+  int demanded_ = 0;  // The most threads wanted in this shift, as counted in the pool's demands.
   std::vector<Worker*> helpers_;
 };
 

@@ -1,16 +1,13 @@
 #include "runtime/worker.h"
 
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <chrono>
-#include <csignal>
 
 #include "runtime/float_environment.h"
 #include "runtime/usable_cpus.h"
+#include "runtime/waiting.h"
 
 namespace om2::runtime {
 namespace {
@@ -37,33 +34,6 @@ bool spin_while(const std::atomic<uint32_t>& word, uint32_t value) {
     if (now - start > kSpinAlone) sched_yield();
   }
 }
-
-// Not std::atomic::wait, which spins by rules of its own and keeps state that a fork would copy.
-void sleep_while(std::atomic<uint32_t>& word, uint32_t value) {
-  while (word.load(std::memory_order_acquire) == value) {
-    syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, nullptr);
-  }
-}
-
-void wake(std::atomic<uint32_t>& word) { syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT32_MAX); }
-
-/// Threads started meanwhile leave the application's signals to its own threads. Faults stay
-/// unblocked, for its crash handlers.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t blocked;
-    sigfillset(&blocked);
-    for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF}) sigdelset(&blocked, signal);
-    pthread_sigmask(SIG_SETMASK, &blocked, &saved_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &saved_, nullptr); }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-
- private:
-  sigset_t saved_{};
-};
 
 }  // namespace
 

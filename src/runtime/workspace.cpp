@@ -18,8 +18,8 @@ Workspace::Workspace(const Program& program)
       addresses_(tables_.buffer_count),
       inputs_(*program.interface),
       outputs_(*program.interface),
-      locals_(tables_),
-      held_(addresses_) {
+      locals_(tables_, lent_),
+      held_(addresses_, &lent_) {
   std::copy_n(tables_.constant_slots, tables_.constant_slot_count, slots_.begin());
   for (uint32_t i = 0; i < tables_.buffer_count; ++i) {
     const om2_buffer& buffer = tables_.buffers[i];
@@ -48,8 +48,8 @@ int Workspace::guarded(const Work& work) noexcept {
 }
 
 template <class Work>
-int Workspace::computing(const Work& work) noexcept {
-  return purpose_ == Purpose::kCompute ? guarded(work) : 0;
+int Workspace::placing(const Work& work) noexcept {
+  return purpose_ == Purpose::kCompute || lent_.active() ? guarded(work) : 0;
 }
 
 void Workspace::provide_frame() {
@@ -57,10 +57,10 @@ void Workspace::provide_frame() {
   addresses = addresses_.data();
   input_shapes = inputs_.shapes();
   run_segment = [](om2_frame* frame, uint32_t segment) {
-    return of(frame).computing([&] { of(frame).run_tasks(segment); });
+    return of(frame).placing([&] { of(frame).run_tasks(segment); });
   };
   allocate = [](om2_frame* frame, uint32_t buffer, int64_t bytes) {
-    return of(frame).computing([&] { of(frame).held_.allocate(buffer, bytes); });
+    return of(frame).placing([&] { of(frame).held_.allocate(buffer, bytes); });
   };
   allocate_output = [](om2_frame* frame, uint32_t buffer, uint32_t output, const int64_t* shape) {
     Workspace& self = of(frame);
@@ -70,12 +70,16 @@ void Workspace::provide_frame() {
     of(frame).held_.share(buffer, source);
   };
   append = [](om2_frame* frame, uint32_t buffer, int64_t kept, uint32_t source, int64_t added) {
-    return of(frame).computing([&] { of(frame).held_.append(buffer, kept, source, added); });
+    return of(frame).placing([&] { of(frame).held_.append(buffer, kept, source, added); });
   };
   release = [](om2_frame* frame, uint32_t buffer) { of(frame).held_.release(buffer); };
   fail = [](om2_frame* frame, uint32_t check, const int64_t* values, uint32_t value_count) {
     Workspace& self = of(frame);
     return self.guarded([&] { throw_check_failed(self.program_, check, {values, value_count}); });
+  };
+  next_round = [](om2_frame* frame) {
+    Workspace& self = of(frame);
+    return self.guarded([&] { self.checkpoint_.pass(self.team_); });
   };
 }
 
@@ -99,14 +103,17 @@ void Workspace::provide_call() {
 }
 
 void Workspace::run(std::span<const om2_value> inputs, const om2_run_options& options,
-                    Result* result, Purpose purpose) {
+                    Result* result, Purpose purpose, const Steering* steering) {
   inputs_.bind(inputs, purpose);
   outputs_.begin(options, inputs_, result, purpose);
   for (const uint32_t buffer : input_buffers_) {
     addresses_[buffer] = const_cast<void*>(inputs_.data(tables_.buffers[buffer].index));
   }
+  const LentArena::Loan loan(lent_, options.workspace, inputs_, purpose);
   const DefaultFloatEnvironment float_environment;
-  const Team::Shift shift(team_, ThreadPool::global(), options.threads);
+  const Team::Shift shift(team_, ThreadPool::global(), options.threads,
+                          steering != nullptr ? steering->priority : 0);
+  checkpoint_ = {options.cancel, steering};
   threads = team_.threads();
   purpose_ = purpose;
 
@@ -120,11 +127,13 @@ void Workspace::run(std::span<const om2_value> inputs, const om2_run_options& op
 
 void Workspace::run_tasks(uint32_t segment) {
   locals_.place(segment, slots_.data(), addresses_.data());
+  if (purpose_ != Purpose::kCompute) return;
   const om2_segment& row = tables_.segments[segment];
   for (uint32_t task = row.first_task; task < row.first_task + row.task_count; ++task) launch(task);
 }
 
 void Workspace::launch(uint32_t task) {
+  checkpoint_.pass(team_);
   const om2_task& row = tables_.tasks[task];
   for (uint32_t i = 0; i < row.operand_count; ++i) {
     const om2_operand& operand = tables_.operands[row.first_operand + i];

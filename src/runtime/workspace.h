@@ -9,10 +9,12 @@
 #include "om2/program_abi.h"
 #include "runtime/held_buffers.h"
 #include "runtime/inputs.h"
+#include "runtime/lent_arena.h"
 #include "runtime/local_buffers.h"
 #include "runtime/memory.h"
 #include "runtime/outputs.h"
 #include "runtime/program.h"
+#include "runtime/steering.h"
 #include "runtime/thread_pool.h"
 
 namespace om2::runtime {
@@ -25,9 +27,12 @@ class Workspace : private om2_frame, private om2_kernel_call {
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
 
-  /// `result` may be null. Throws Error, and is then fit for the next run.
+  /// `result` and `steering` may be null. Throws Error, and is then fit for the next run.
   void run(std::span<const om2_value> inputs, const om2_run_options& options, Result* result,
-           Purpose purpose);
+           Purpose purpose, const Steering* steering = nullptr);
+
+  /// How much of the caller's workspace the last run that had one needed.
+  size_t lent_bytes_needed() const { return lent_.needed(); }
 
  private:
   static Workspace& of(om2_frame* frame) { return static_cast<Workspace&>(*frame); }
@@ -40,9 +45,9 @@ class Workspace : private om2_frame, private om2_kernel_call {
   /// No exception may pass through generated code: keeps it for run(), and returns nonzero.
   template <class Work>
   int guarded(const Work& work) noexcept;
-  /// The same, but does nothing in a run that wants only shapes.
+  /// The same, but does nothing in a run that wants only shapes and has no workspace to measure.
   template <class Work>
-  int computing(const Work& work) noexcept;
+  int placing(const Work& work) noexcept;
   void run_tasks(uint32_t segment);
   void launch(uint32_t task);
 
@@ -59,10 +64,12 @@ class Workspace : private om2_frame, private om2_kernel_call {
 
   Inputs inputs_;
   Outputs outputs_;
+  LentArena lent_;
   LocalBuffers locals_;
   HeldBuffers held_;
   Memory shared_scratch_;
   Team team_;
+  Checkpoint checkpoint_;
 };
 
 }  // namespace om2::runtime

@@ -75,6 +75,7 @@ class HostWriter {
                        numbers_.at(append.source), added));
     }
     (*this)(repeat.transfer);
+    call("next_round(f)");
   }
 
   void operator()(const Transfer& transfer) {

@@ -48,7 +48,9 @@ om2_status om2_load_buffer(const void* data, size_t bytes, const om2_load_option
   });
 }
 
-void om2_model_free(om2_model* model) { delete model; }
+void om2_model_free(om2_model* model) {
+  if (model != nullptr && --model->references == 0) delete model;
+}
 
 const om2_description* om2_model_describe(const om2_model* model) {
   return model != nullptr ? &model->interface().description() : nullptr;
@@ -75,6 +77,15 @@ om2_status om2_output_shapes(const om2_model* model, const om2_value* inputs, si
     auto made = std::make_unique<om2_result>();
     model->output_shapes(read_inputs(inputs, input_count), *made);
     return made;
+  });
+}
+
+om2_status om2_workspace_size(const om2_model* model, const om2_value* inputs, size_t input_count,
+                              const om2_run_options* options, size_t* bytes) {
+  return status_after([&] {
+    require(model, "model");
+    require(bytes, "bytes");
+    *bytes = model->workspace_size(read_inputs(inputs, input_count), read_options(options));
   });
 }
 
