@@ -32,3 +32,12 @@ void om2_kernel_hungry(const om2_kernel_call* call) {
   if (!call->shared_scratch(call, a[0])) return;
   call->parallel(call, call->scalars[0], kCyclesPerElement, a[1], add_blocks, call);
 }
+
+/* Gives zeros, but first sets b[0] and waits for another thread to set b[1]. */
+void om2_kernel_gated(const om2_kernel_call* call) {
+  om2_i64* b = call->operands[1];
+  om2_i64* result = call->operands[2];
+  __atomic_store_n(&b[0], 1, __ATOMIC_SEQ_CST);
+  while (__atomic_load_n(&b[1], __ATOMIC_SEQ_CST) == 0) __builtin_ia32_pause();
+  for (om2_i64 i = 0; i < call->scalars[0]; ++i) result[i] = 0;
+}

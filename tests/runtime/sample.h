@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "archive/debug_info.h"
 #include "archive/model_info.h"
 #include "base/target.h"
 #include "om2/om2.hpp"
