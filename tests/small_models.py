@@ -32,6 +32,31 @@ def dense(weights=WEIGHTS):
     )
 
 
+ENCODER = np.random.default_rng(2).standard_normal((8, 1024)).astype(np.float32)
+
+
+def head_of(classes):
+    return np.random.default_rng(classes).standard_normal((1024, classes)).astype(np.float32)
+
+
+def classifier(classes):
+    """One of a family, whose members have the same encoder and heads of their own."""
+    return parse(
+        f"""classifier (float[batch, 8] x) => (float[batch, {classes}] y) {{
+            a = MatMul(x, encoder)
+            features = Relu(a)
+            y = MatMul(features, head)
+        }}""",
+        encoder=ENCODER,
+        head=head_of(classes),
+    )
+
+
+def assert_classifier(outputs, x, classes):
+    expected = np.maximum(x @ ENCODER, 0) @ head_of(classes)
+    np.testing.assert_allclose(outputs["y"], expected, rtol=1e-4, atol=1e-3)
+
+
 def assert_dense(outputs, x, weights=WEIGHTS):
     assert list(outputs) == ["y", "a"]
     np.testing.assert_allclose(outputs["a"], x @ weights, rtol=1e-5, atol=1e-5)
@@ -87,7 +112,7 @@ def sequence_and_optional():
     )
 
 
-def _changed(archive, old, new):
+def changed(archive, old, new):
     """The archive with an edit of the same length to its manifest, whose hash is put right."""
     xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
     xxh3.restype, xxh3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
@@ -112,12 +137,12 @@ BAD_ARCHIVES = {
     "an ONNX file": (lambda archive: dense().SerializeToString(), "ArchiveError", "om2 compile"),
     "a damaged weight": (with_damaged_weight, "ArchiveError", "damaged"),
     "too new": (
-        lambda archive: _changed(archive, b'"format_version":1', b'"format_version":9'),
+        lambda archive: changed(archive, b'"format_version":1', b'"format_version":9'),
         "VersionError",
         "newer om2",
     ),
     "for another CPU": (
-        lambda archive: _changed(archive, b'"sse4.2"', b'"sse9.9"'),
+        lambda archive: changed(archive, b'"sse4.2"', b'"sse9.9"'),
         "TargetError",
         "sse9.9",
     ),

@@ -112,6 +112,8 @@ typedef struct om2_load_options {
   int32_t threads;           /* The most to use, in loading and in runs. Default: one per CPU. */
   const char* target;        /* Such as "x86-64-v3". Default: the best that the CPU can run. */
   int64_t skip_weight_check; /* Nonzero: load without reading the weights to check their hashes. */
+  const char* model;         /* Which of a bundle's. Default: the archive's only one. */
+  const char* weight_folder; /* Of external weights. Default: where it was, seen from the file. */
 } om2_load_options;
 
 /* Maps an archive. It holds native code: trust it as you would a shared library. */
@@ -122,6 +124,13 @@ OM2_API om2_status om2_load_buffer(const void* data, size_t bytes, const om2_loa
                                    om2_model** model);
 /* No om2_run of the model may be under way; runs on a stream keep it alive. Null is allowed. */
 OM2_API void om2_model_free(om2_model* model);
+
+/* Calls `visit` with the name of each model in an archive, and runs none of the archive's code.
+ * `name` is valid during the call. */
+typedef void (*om2_name_visitor)(void* context, const char* name);
+OM2_API om2_status om2_list_file(const char* path, om2_name_visitor visit, void* context);
+OM2_API om2_status om2_list_buffer(const void* data, size_t bytes, om2_name_visitor visit,
+                                   void* context);
 
 typedef struct om2_axis {
   int64_t min, max; /* Equal when the extent is fixed; max is INT64_MAX when it has no bound. */
@@ -215,6 +224,38 @@ OM2_API om2_status om2_workspace_size(const om2_model* model, const om2_value* i
 OM2_API const om2_value* om2_result_outputs(const om2_result* result, size_t* count);
 /* Null is allowed. */
 OM2_API void om2_result_free(om2_result* result);
+
+/* ---- Stores: what the process has loaded, once for all the models that use it. ---- */
+
+typedef int32_t om2_store;
+enum {
+  OM2_STORE_KERNELS = 0,
+  OM2_STORE_WEIGHTS = 1,
+  OM2_STORE_LIBRARIES = 2 /* Those of custom operators. */
+};
+
+typedef struct om2_store_totals {
+  uint32_t struct_size; /* You set this. */
+  size_t items;
+  size_t users; /* Summed over the items. */
+  size_t bytes;
+  size_t bytes_saved; /* What a copy for each user would take beyond `bytes`. */
+} om2_store_totals;
+
+/* Later versions may add fields to the end. */
+typedef struct om2_store_item {
+  const char* id;
+  const void* address; /* Where every user runs or reads it. */
+  size_t bytes;
+  size_t users; /* The loaded models that hold it. */
+} om2_store_item;
+
+/* `item` is valid during the call, which may use the rest of this API. */
+typedef void (*om2_item_visitor)(void* context, const om2_store_item* item);
+
+/* Reports on one store as it is at one moment. `totals` and `visit` may each be null. */
+OM2_API om2_status om2_store_stats(om2_store store, om2_store_totals* totals,
+                                   om2_item_visitor visit, void* context);
 
 #ifdef __cplusplus
 }

@@ -35,6 +35,7 @@ CompileOptions options_in(const nb::kwargs& given) {
   read_option(given, "targets", options.targets);
   read_option(given, "print_after", options.print_after);
   read_option(given, "skip_passes", options.skip_passes);
+  options.external_weights = path_in(given["external_weights"]);
   options.keep_source = path_in(given["keep_source"]);
   for (const auto& [name, range] : nb::cast<nb::dict>(given["dims"])) {
     const auto [min, max] = nb::cast<std::pair<int64_t, int64_t>>(range);
@@ -56,21 +57,33 @@ CompileOptions options_in(const nb::kwargs& given) {
   return options;
 }
 
-nb::dict compile_model(nb::handle model, nb::handle output, const nb::kwargs& given) {
-  const OnnxSource source = source_in(model);
+nb::dict describe_compiled(const ModelSummary& model) {
+  nb::dict kernels;
+  for (const auto& [target, ids] : model.info.kernels) {
+    kernels[text(target)] = std::set(ids.begin(), ids.end()).size();
+  }
+  nb::dict described = describe(model.info);
+  described["kernels"] = kernels;
+  described["tasks"] = model.tasks;
+  described["weight_bytes"] = model.weight_bytes;
+  return described;
+}
+
+nb::dict compile_models(const nb::list& named, nb::handle output, const nb::kwargs& given) {
+  std::vector<OnnxSource> sources;
+  for (const nb::handle pair : named) {
+    sources.emplace_back(source_in(pair[1])).name = nb::cast<std::string>(pair[0]);
+  }
   const std::string path = path_in(output);
   const CompileOptions options = options_in(given);
   const CompileSummary summary = [&] {
     const nb::gil_scoped_release released;
-    return compile(source, path, options);
+    return compile(sources, path, options);
   }();
-  nb::dict kernels;
-  for (const auto& [target, ids] : summary.model.kernels) {
-    kernels[text(target)] = std::set(ids.begin(), ids.end()).size();
-  }
-  nb::dict described = describe(summary.model);
-  described["kernels"] = kernels;
-  described["tasks"] = summary.tasks;
+  nb::list models;
+  for (const ModelSummary& model : summary.models) models.append(describe_compiled(model));
+  nb::dict described;
+  described["models"] = models;
   described["archive_bytes"] = summary.archive_bytes;
   described["weight_bytes"] = summary.weight_bytes;
   described["rewrites"] = summary.rewrites;
@@ -127,7 +140,7 @@ nb::list operators() {
 }  // namespace
 
 void bind_compiler(nb::module_& module) {
-  module.def("compile", compile_model);
+  module.def("compile", compile_models);
   module.def("outline", outline);
   module.def("operators", operators);
   module.def("native_target", [] { return target_named("native").name; });

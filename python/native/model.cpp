@@ -47,10 +47,15 @@ nb::list run(const Model& model, const nb::dict& named_inputs, nb::handle encode
 }
 
 void load(Model* model, nb::handle archive, int32_t threads, const std::string& target,
-          bool check_weights) {
+          bool check_weights, const nb::bytes& name, const nb::bytes& weight_folder) {
+  const auto c_string = [](const auto& given) {
+    return given.size() > 0 ? given.c_str() : nullptr;
+  };
   const om2_load_options options{.threads = threads,
-                                 .target = target.empty() ? nullptr : target.c_str(),
-                                 .skip_weight_check = check_weights ? 0 : 1};
+                                 .target = c_string(target),
+                                 .skip_weight_check = check_weights ? 0 : 1,
+                                 .model = c_string(name),
+                                 .weight_folder = c_string(weight_folder)};
   const auto load_from = [&](const auto& source) {
     const nb::gil_scoped_release released;
     new (model) Model(source, options);
@@ -85,7 +90,8 @@ std::map<std::string, std::string> properties_of(std::span<const om2_property> p
 
 nb::dict describe_loaded(const Model& model) {
   const om2_description& loaded = model.description();
-  return describe({.inputs = ports_of(model.inputs()),
+  return describe({.name = loaded.name,
+                   .inputs = ports_of(model.inputs()),
                    .outputs = ports_of(model.outputs()),
                    .origin = properties_of({loaded.origin, loaded.origin_count}),
                    .properties = properties_of({loaded.properties, loaded.property_count})});

@@ -66,6 +66,7 @@ TensorData unpack(nb::handle packed) {
 
 nb::dict describe(const ModelInfo& model) {
   nb::dict described;
+  described["name"] = text(model.name);
   described["inputs"] = describe(model.inputs);
   described["outputs"] = describe(model.outputs);
   described["origin"] = describe(model.origin);
@@ -85,4 +86,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): na
   bind_element_types(module);
   bind_compiler(module);
   bind_model(module);
+  bind_sharing(module);
 }

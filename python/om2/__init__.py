@@ -5,7 +5,7 @@ outputs = om2.load("model.om2").run({"x": array})
 """
 
 from om2 import _native
-from om2._compile import Summary, compile
+from om2._compile import ModelSummary, Summary, compile
 from om2._errors import (
     ArchiveError,
     ArgumentError,
@@ -25,6 +25,7 @@ from om2._errors import (
 )
 from om2._model import Model, load
 from om2._ports import Axis, Port
+from om2._sharing import Stats, StoreItem, StoreStats, list_models, stats
 
 __version__: str = _native.version()
 
@@ -38,10 +39,14 @@ __all__ = [
     "InternalError",
     "Model",
     "ModelError",
+    "ModelSummary",
     "NeedsSpecialisation",
     "OutOfMemoryError",
     "Port",
     "RunError",
+    "Stats",
+    "StoreItem",
+    "StoreStats",
     "Summary",
     "TargetError",
     "ToolchainError",
@@ -49,5 +54,7 @@ __all__ = [
     "VersionError",
     "WaitTimeoutError",
     "compile",
+    "list_models",
     "load",
+    "stats",
 ]

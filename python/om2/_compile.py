@@ -14,29 +14,60 @@ from om2._ports import Port, ports_from
 from om2._values import AnyPath, PathOrContent, as_array, encode_path, pack, path_or_content
 
 Extents: TypeAlias = int | tuple[int, int | None]
+Models: TypeAlias = PathOrContent | Sequence[PathOrContent] | Mapping[str, PathOrContent]
 
 _LARGEST_EXTENT = 2**63 - 1
 
 
 @dataclass(frozen=True)
-class Summary:
-    """What `om2.compile` made."""
+class ModelSummary:
+    """One model of an archive."""
 
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
-    targets: tuple[str, ...]
     tasks: int
     kernels: int
     """Distinct kernels for each target."""
+    weight_bytes: int
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What `om2.compile` made. `inputs`, `outputs`, `tasks` and `kernels` are its only model's."""
+
+    models: dict[str, ModelSummary]
+    targets: tuple[str, ...]
     archive_bytes: int
     weight_bytes: int
+    """Each distinct weight once, external ones too."""
     rewrites: dict[str, int]
-    """How often each pass changed the graph."""
+    """How often each pass changed a graph."""
     seconds: float
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        return self._only_model().inputs
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        return self._only_model().outputs
+
+    @property
+    def tasks(self) -> int:
+        return self._only_model().tasks
+
+    @property
+    def kernels(self) -> int:
+        return self._only_model().kernels
+
+    def _only_model(self) -> ModelSummary:
+        if len(self.models) > 1:
+            raise AttributeError(explained("this is a bundle", "look in summary.models[name]"))
+        return next(iter(self.models.values()))
 
 
 def compile(
-    model: PathOrContent,
+    model: Models,
     output: AnyPath,
     *,
     shapes: Mapping[str, Sequence[int | None]] | None = None,
@@ -44,6 +75,7 @@ def compile(
     gears: Iterable[Mapping[str, int]] = (),
     constants: Mapping[str, Any] | None = None,
     targets: str | Iterable[str] = (),
+    external_weights: AnyPath | None = None,
     skip_passes: str | Iterable[str] = (),
     print_after: str | Iterable[str] = (),
     keep_source: AnyPath | None = None,
@@ -51,19 +83,25 @@ def compile(
 ) -> Summary:
     """Compiles an ONNX file, or its bytes, into `output`, which is replaced only on success.
 
+    A list of models makes a bundle, in which each is named after its file; so does a dict of them
+    by name. An option that names an input or an axis applies to the models that have it.
+
     shapes: by input name; None or -1 leaves an axis open.
     dims: by the name that the file gives to open axes: an extent, or a range as (min, max).
     gears: each fixes some named axes, and gets kernels of its own for the runs that match it.
     constants: arrays by input name; those inputs are fixed, and are not inputs of the archive.
     targets: instruction sets, or "native"; by default this CPU's best and the common one.
+    external_weights: a folder for the weights, which other archives can share.
     skip_passes: pass names, or "all" for every optional one.
     print_after: pass names, "lower", "plan" or "all"; prints the graph to sys.stdout.
     keep_source: a folder for the generated C++.
     progress: called with (stage, done, total); an exception from it stops the compile.
     """
-    _refuse_overwriting(model, output)
+    named = _named(model)
+    for _, source in named:
+        _refuse_overwriting(source, output)
     summary = _native.compile(
-        path_or_content(model),
+        [(name, path_or_content(source)) for name, source in named],
         encode_path(output),
         shapes={name: _shape(name, shape) for name, shape in (shapes or {}).items()},
         dims={name: _range(name, extents) for name, extents in (dims or {}).items()},
@@ -76,6 +114,7 @@ def compile(
             for name, value in (constants or {}).items()
         },
         targets=_names(targets),
+        external_weights=encode_path(external_weights or ""),
         print_after=_names(print_after),
         skip_passes=_names(skip_passes),
         keep_source=encode_path(keep_source or ""),
@@ -83,15 +122,34 @@ def compile(
         progress=progress,
     )
     return Summary(
-        inputs=ports_from(summary["inputs"]),
-        outputs=ports_from(summary["outputs"]),
-        targets=tuple(summary["kernels"]),
-        tasks=summary["tasks"],
-        kernels=max(summary["kernels"].values(), default=0),
+        models={compiled["name"]: _summarise(compiled) for compiled in summary["models"]},
+        targets=tuple(summary["models"][0]["kernels"]),
         archive_bytes=summary["archive_bytes"],
         weight_bytes=summary["weight_bytes"],
         rewrites=summary["rewrites"],
         seconds=summary["seconds"],
+    )
+
+
+def _named(models: Models) -> list[tuple[str, PathOrContent]]:
+    """Each model with its name, which is empty where the compiler chooses."""
+    if isinstance(models, Mapping):
+        for name in models:
+            if not (isinstance(name, str) and name and name.isprintable()):
+                raise ArgumentError(explained(f"{name!r} is no name for a model", "give some text"))
+        return list(models.items())
+    if isinstance(models, str | bytes | bytearray | memoryview) or not isinstance(models, Sequence):
+        return [("", models)]
+    return [("", model) for model in models]
+
+
+def _summarise(model: "_native.Compiled") -> ModelSummary:
+    return ModelSummary(
+        inputs=ports_from(model["inputs"]),
+        outputs=ports_from(model["outputs"]),
+        tasks=model["tasks"],
+        kernels=max(model["kernels"].values(), default=0),
+        weight_bytes=model["weight_bytes"],
     )
 
 

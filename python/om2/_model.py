@@ -9,12 +9,13 @@ import numpy as np
 from om2 import _native
 from om2._errors import ArgumentError, explained
 from om2._ports import Port, ports_from
-from om2._values import PathOrContent, decode, encode, path_or_content
+from om2._values import AnyPath, PathOrContent, decode, encode, encode_path, path_or_content
 
 
 class Model:
     """A loaded archive, made by `om2.load`. Any number of threads may run it at once."""
 
+    name: str
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     target: str
@@ -26,6 +27,7 @@ class Model:
 
     def __init__(self, native: _native.Model) -> None:
         description = native.describe()
+        self.name = description["name"]
         self.inputs = ports_from(description["inputs"])
         self.outputs = ports_from(description["outputs"])
         self.target = native.target()
@@ -67,16 +69,27 @@ def _as_dict(inputs: Mapping[str, Any]) -> dict[str, Any]:
 def load(
     archive: PathOrContent,
     *,
+    model: str | None = None,
     threads: int | None = None,
     target: str | None = None,
     check_weights: bool = True,
+    weight_folder: AnyPath | None = None,
 ) -> Model:
     """Maps an archive, or copies it from memory. Trust it as you would a shared library.
 
+    model: which of a bundle's models; `om2.list_models` gives their names.
     threads: the most that a run uses; by default all that the process may use.
     target: one of the archive's targets; by default the best that this CPU can run.
     check_weights: False loads without reading the weights to check their hashes.
+    weight_folder: where its external weights are; by default where they were, seen from the file.
     """
     return Model(
-        _native.Model(path_or_content(archive), threads or 0, target or "", bool(check_weights))
+        _native.Model(
+            path_or_content(archive),
+            threads or 0,
+            target or "",
+            bool(check_weights),
+            encode_path(model or ""),
+            encode_path(weight_folder or ""),
+        )
     )

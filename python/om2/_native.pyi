@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 Packed: TypeAlias = tuple[str, tuple[int, ...], NDArray[np.uint8]]
 # Name, element type, axes as (min, max, name) or None for an unknown rank, sequence, optional.
 PortFields: TypeAlias = tuple[str, str, list[tuple[int, int | None, str]] | None, bool, bool]
+# Count, users, bytes, bytes saved, and the items as (id, address, bytes, users).
+StoreFields: TypeAlias = tuple[int, int, int, int, list[tuple[str, int, int, int]]]
 
 class Description(TypedDict):
+    name: str
     inputs: list[PortFields]
     outputs: list[PortFields]
     origin: dict[str, str]
@@ -20,9 +23,13 @@ class Description(TypedDict):
 class Outline(Description):
     external_files: list[bytes]
 
-class Summary(Description):
+class Compiled(Description):
     kernels: dict[str, int]
     tasks: int
+    weight_bytes: int
+
+class Summary(TypedDict):
+    models: list[Compiled]
     archive_bytes: int
     weight_bytes: int
     rewrites: dict[str, int]
@@ -30,7 +37,13 @@ class Summary(Description):
 
 class Model:
     def __init__(
-        self, archive: bytes | NDArray[np.uint8], threads: int, target: str, check_weights: bool
+        self,
+        archive: bytes | NDArray[np.uint8],
+        threads: int,
+        target: str,
+        check_weights: bool,
+        model: bytes,
+        weight_folder: bytes,
     ) -> None: ...
     def describe(self) -> Description: ...
     def target(self) -> str: ...
@@ -46,8 +59,10 @@ def type_bits(name: str) -> int: ...
 def type_named(name: str) -> int | None: ...
 def type_numbered(number: int) -> str | None: ...
 def outline(source: bytes | NDArray[np.uint8]) -> Outline: ...
+def list_models(archive: bytes | NDArray[np.uint8]) -> list[str]: ...
+def store_stats() -> tuple[StoreFields, StoreFields, StoreFields]: ...
 def compile(
-    source: bytes | NDArray[np.uint8],
+    named: list[tuple[str, bytes | NDArray[np.uint8]]],
     output: bytes,
     *,
     shapes: dict[str, list[int]],
@@ -55,6 +70,7 @@ def compile(
     gears: list[dict[str, int]],
     constants: dict[str, Packed],
     targets: list[str],
+    external_weights: bytes,
     print_after: list[str],
     skip_passes: list[str],
     keep_source: bytes,

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,6 +36,7 @@ inline std::string program_entry(size_t model) { return model_folder(model) + "/
 struct WeightRecord {
   std::string packing;
   uint64_t hash = 0;
+  std::optional<uint64_t> external_bytes;  // Its size, if it is a file in the weight folder.
 };
 
 struct Manifest {
@@ -45,6 +47,8 @@ struct Manifest {
   std::vector<Target> targets;
   std::map<std::string, uint64_t> files;  // The hash of each entry that is not a weight.
   std::map<ContentId, WeightRecord> weights;
+  std::string weight_folder;                    // From the archive's folder; empty if it has none.
+  std::map<std::string, size_t> kernel_counts;  // Of each target's library.
 };
 
 }  // namespace om2::format

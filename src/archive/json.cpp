@@ -91,8 +91,12 @@ format::Manifest read_manifest(const Json& json) {
     manifest.files[name] = hash_in(hash);
   }
   for (const auto& [id, weight] : json.at("weights").get_ref<const Json::object_t&>()) {
-    manifest.weights[id] = {weight.at("packing").get<std::string>(), hash_in(weight.at("hash"))};
+    format::WeightRecord& record = manifest.weights[id];
+    record = {weight.at("packing").get<std::string>(), hash_in(weight.at("hash"))};
+    if (weight.contains("external_bytes")) record.external_bytes = weight.at("external_bytes");
   }
+  json.at("weight_folder").get_to(manifest.weight_folder);
+  json.at("kernel_counts").get_to(manifest.kernel_counts);
   return manifest;
 }
 
@@ -104,12 +108,15 @@ std::string manifest_json(const format::Manifest& manifest) {
   Json weights = Json::object();
   for (const auto& [id, weight] : manifest.weights) {
     weights[id] = {{"packing", weight.packing}, {"hash", checksum_text(weight.hash)}};
+    if (weight.external_bytes) weights[id]["external_bytes"] = *weight.external_bytes;
   }
   return text_of({{"format_version", manifest.version},
                   {"producer", manifest.producer},
                   {"required_features", manifest.required_features},
                   {"models", manifest.models},
                   {"targets", manifest.targets},
+                  {"kernel_counts", manifest.kernel_counts},
+                  {"weight_folder", manifest.weight_folder},
                   {"files", std::move(files)},
                   {"weights", std::move(weights)}});
 }

@@ -9,6 +9,7 @@
 #include "archive/damage.h"
 #include "archive/format.h"
 #include "archive/json.h"
+#include "archive/weight_folder.h"
 #include "archive/zip_directory.h"
 #include "base/file.h"
 
@@ -39,6 +40,11 @@ void require_zip(std::string_view file) {
   throw_damaged(fmt::format("'{}' is missing", entry));
 }
 
+[[noreturn]] void throw_damaged_file(const std::string& file, std::string_view fault) {
+  throw Error(Fault::kArchive, fmt::format("its external weight '{}' is damaged: {}", file, fault),
+              "copy that file again, or compile the model again into the same folder");
+}
+
 void one_by_one(size_t count, const std::function<void(size_t)>& work) {
   for (size_t i = 0; i < count; ++i) work(i);
 }
@@ -54,7 +60,10 @@ auto ArchiveReader::naming_archive(const Work& work) const {
   }
 }
 
-ArchiveReader::ArchiveReader(const std::string& path) : ArchiveReader(map_file(path), path) {}
+ArchiveReader::ArchiveReader(const std::string& path) : ArchiveReader(map_file(path), path) {
+  if (recorded_weight_folder_.empty()) return;
+  weight_folder_ = find_weight_folder(recorded_weight_folder_, path);
+}
 
 ArchiveReader::ArchiveReader(Bytes bytes, std::string name)
     : bytes_(std::move(bytes)), name_(std::move(name)) {
@@ -91,25 +100,53 @@ void ArchiveReader::read_manifest() {
 
   for (const auto& [name, hash] : manifest.files) find(name).hash = hash;
   for (auto& [id, record] : manifest.weights) {
-    ArchiveEntry& entry = find(format::weight_entry(id));
-    if ((entry.data.data() - bytes_.view.data()) % format::kAlignment != 0) {
-      throw_repacked(fmt::format("'{}' is not aligned", entry.name));
+    StoredWeight weight{.id = id, .packing = std::move(record.packing), .hash = record.hash};
+    if (record.external_bytes) {
+      if (!is_file_name(id)) throw_damaged("an external weight's id is not a SHA-256");
+      weight.external = true;
+      weight.size = *record.external_bytes;
+    } else {
+      ArchiveEntry& entry = find(format::weight_entry(id));
+      entry.hash = record.hash;
+      weight.size = entry.data.size();
+      weight.offset = entry.data.data() - bytes_.view.data();
+      if (weight.offset % format::kAlignment != 0) {
+        throw_repacked(fmt::format("'{}' is not aligned", entry.name));
+      }
     }
-    entry.hash = record.hash;
-    weights_.push_back({id, std::move(record.packing), entry.data, record.hash});
+    weights_.push_back(std::move(weight));
   }
   if (manifest.models.empty() || manifest.targets.empty()) throw_damaged("it has no model or code");
   format_version_ = manifest.version;
   producer_ = std::move(manifest.producer);
   targets_ = std::move(manifest.targets);
   model_names_ = std::move(manifest.models);
+  kernel_counts_ = std::move(manifest.kernel_counts);
+  recorded_weight_folder_ = std::move(manifest.weight_folder);
+}
+
+const ArchiveEntry& ArchiveReader::entry(std::string_view name) const {
+  const auto found = std::ranges::find(entries_, name, &ArchiveEntry::name);
+  if (found == entries_.end()) throw_missing(name);
+  return *found;
 }
 
 Bytes ArchiveReader::checked(std::string_view name) const {
-  const auto entry = std::ranges::find(entries_, name, &ArchiveEntry::name);
-  if (entry == entries_.end()) throw_missing(name);
-  if (checksum(entry->data) != entry->hash) throw_mismatch(name);
-  return {entry->data, bytes_.owner};
+  const ArchiveEntry& found = entry(name);
+  if (checksum(found.data) != found.hash) throw_mismatch(name);
+  return {found.data, bytes_.owner};
+}
+
+size_t ArchiveReader::find_model(const char* name) const {
+  std::string names;
+  for (size_t model = 0; model < model_names_.size(); ++model) {
+    if (name != nullptr ? model_names_[model] == name : model_names_.size() == 1) return model;
+    names += fmt::format("{}'{}'", model == 0 ? "" : ", ", model_names_[model]);
+  }
+  throw Error(Fault::kArgument,
+              name != nullptr ? fmt::format("'{}' has no model named '{}'", name_, name)
+                              : fmt::format("'{}' holds {} models", name_, model_names_.size()),
+              "give the option `model` one of these names: " + names);
 }
 
 ModelInfo ArchiveReader::model_info(size_t model) const {
@@ -128,11 +165,36 @@ Bytes ArchiveReader::kernel_library(const Target& target) const {
   return naming_archive([&] { return checked(format::kernels_entry(target)); });
 }
 
+size_t ArchiveReader::bytes_per_kernel(const Target& target) const {
+  const auto count = kernel_counts_.find(target.name);
+  if (count == kernel_counts_.end() || count->second == 0) return 0;
+  return naming_archive([&] { return entry(format::kernels_entry(target)).data.size(); }) /
+         count->second;
+}
+
 const StoredWeight& ArchiveReader::weight(const ContentId& id) const {
   return *naming_archive([&] {
     const auto found = std::ranges::lower_bound(weights_, id, {}, &StoredWeight::id);
     if (found == weights_.end() || found->id != id) throw_missing(format::weight_entry(id));
     return &*found;
+  });
+}
+
+std::string ArchiveReader::file_of(const StoredWeight& external) const {
+  if (!weight_folder_.empty()) return weight_folder_ + '/' + external.id;
+  throw Error(Fault::kArgument,
+              fmt::format("its weights are external, in '{}' as seen from the archive's file",
+                          recorded_weight_folder_),
+              "name that folder with the load option weight_folder");
+}
+
+Bytes ArchiveReader::weight_data(const StoredWeight& weight) const {
+  if (!weight.external) return bytes_.part(weight.offset, weight.size);
+  return naming_archive([&] {
+    const std::string file = file_of(weight);
+    Bytes data = map_weight_file(file);
+    if (data.view.size() == weight.size) return data;
+    throw_damaged_file(file, fmt::format("it has {} bytes, not {}", data.view.size(), weight.size));
   });
 }
 
@@ -145,28 +207,24 @@ const std::vector<ContentId>& ArchiveReader::kernel_ids(const ModelInfo& info,
   });
 }
 
-void ArchiveReader::check_weights(std::span<const StoredWeight* const> weights,
+void ArchiveReader::check_weights(std::span<const OpenWeight> weights,
                                   const ForEach& for_each) const {
-  // In the file's order, which is what the disk and the prefetchers like.
-  std::vector<const StoredWeight*> ordered(weights.begin(), weights.end());
-  std::ranges::sort(ordered, {}, [](const StoredWeight* weight) { return weight->data.data(); });
-  ordered.erase(std::unique(ordered.begin(), ordered.end()), ordered.end());
-
   std::vector<std::span<const std::byte>> chunks;
   std::vector<size_t> starts = {0};
-  for (const StoredWeight* weight : ordered) {
-    append_chunks(weight->data, chunks);
+  for (const OpenWeight& weight : weights) {
+    append_chunks(weight.data.view, chunks);
     starts.push_back(chunks.size());
   }
   std::vector<uint64_t> hashes(chunks.size());
   for_each(chunks.size(), [&](size_t chunk) { hashes[chunk] = hash_chunk(chunks[chunk]); });
 
   naming_archive([&] {
-    for (size_t i = 0; i < ordered.size(); ++i) {
+    for (size_t i = 0; i < weights.size(); ++i) {
+      const StoredWeight& stored = *weights[i].stored;
       const auto own = std::span(hashes).subspan(starts[i], starts[i + 1] - starts[i]);
-      if (combine_chunk_hashes(own) != ordered[i]->hash) {
-        throw_mismatch(format::weight_entry(ordered[i]->id));
-      }
+      if (combine_chunk_hashes(own) == stored.hash) continue;
+      if (stored.external) throw_damaged_file(file_of(stored), "it does not match its hash");
+      throw_mismatch(format::weight_entry(stored.id));
     }
   });
 }
@@ -180,10 +238,10 @@ void ArchiveReader::verify() const {
     for (const Target& target : targets_) kernel_ids(info, target);
     for (const ContentId& id : info.weights) weight(id);
   }
-  std::vector<const StoredWeight*> all;
-  all.reserve(weights_.size());
-  for (const StoredWeight& stored : weights_) all.push_back(&stored);
-  check_weights(all, one_by_one);
+  for (const StoredWeight& stored : weights_) {
+    const OpenWeight open = {&stored, weight_data(stored)};
+    check_weights({&open, 1}, one_by_one);
+  }
 }
 
 }  // namespace om2

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -25,15 +26,22 @@ struct ArchiveEntry {
 struct StoredWeight {
   ContentId id;
   std::string packing;
-  std::span<const std::byte> data;  // Aligned to 64 bytes, relative to the archive's start.
   uint64_t hash = 0;
+  size_t size = 0;
+  bool external = false;  // A file in the weight folder.
+  size_t offset = 0;      // Else its place in the archive, a multiple of 64.
+};
+
+struct OpenWeight {
+  const StoredWeight* stored;
+  Bytes data;
 };
 
 /// Calls `work(i)` for each i in [0, count), in any order and on any threads. `work` never throws.
 using ForEach = std::function<void(size_t count, const std::function<void(size_t)>& work)>;
 
-/// Reads an archive in place, and executes none of it. Whatever a method parses or returns as Bytes
-/// has had its hash checked. Errors name the archive.
+/// Reads an archive in place, and executes none of it. Whatever a method parses or returns as
+/// Bytes, weights apart, has had its hash checked. Errors name the archive.
 class ArchiveReader {
  public:
   /// Maps the file. Throws Fault::kFile, kArchive or kVersion.
@@ -51,14 +59,26 @@ class ArchiveReader {
   const std::vector<ArchiveEntry>& entries() const { return entries_; }
   const std::vector<StoredWeight>& weights() const { return weights_; }
 
+  /// Where external weights are looked for. Empty if there are none, or the archive is no file.
+  const std::string& weight_folder() const { return weight_folder_; }
+  void set_weight_folder(std::string folder) { weight_folder_ = std::move(folder); }
+
+  /// The number of the model with this name; of the only one, if `name` is null. Else throws
+  /// Fault::kArgument, with the names that there are.
+  size_t find_model(const char* name) const;
+
   ModelInfo model_info(size_t model) const;
   DebugInfo debug_info(size_t model) const;
   Bytes host_program(size_t model) const;
   Bytes kernel_library(const Target& target) const;
+  /// Kernels have code in common, so each counts as an equal part of their library.
+  size_t bytes_per_kernel(const Target& target) const;
   const StoredWeight& weight(const ContentId& id) const;
+  /// Maps the weight's file, if it has one. Checks the size, but reads no data.
+  Bytes weight_data(const StoredWeight& weight) const;
 
   /// Throws Fault::kArchive unless each weight matches its hash.
-  void check_weights(std::span<const StoredWeight* const> weights, const ForEach& for_each) const;
+  void check_weights(std::span<const OpenWeight> weights, const ForEach& for_each) const;
 
   /// The ids of the model's kernels for `target`, in the program's order.
   const std::vector<ContentId>& kernel_ids(const ModelInfo& info, const Target& target) const;
@@ -70,7 +90,9 @@ class ArchiveReader {
   void read_manifest();
   template <class Work>
   auto naming_archive(const Work& work) const;
+  const ArchiveEntry& entry(std::string_view name) const;
   Bytes checked(std::string_view name) const;
+  std::string file_of(const StoredWeight& external) const;
 
   Bytes bytes_;
   std::string name_;
@@ -78,6 +100,9 @@ class ArchiveReader {
   std::string producer_;
   std::vector<Target> targets_;
   std::vector<std::string> model_names_;
+  std::map<std::string, size_t> kernel_counts_;
+  std::string recorded_weight_folder_;  // From the archive's folder.
+  std::string weight_folder_;
   std::vector<ArchiveEntry> entries_;
   std::vector<StoredWeight> weights_;  // Sorted by id.
 };

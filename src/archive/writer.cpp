@@ -1,13 +1,19 @@
 #include "archive/writer.h"
 
+#include <set>
+
 #include "archive/checksum.h"
 #include "archive/format.h"
 #include "archive/json.h"
+#include "archive/weight_folder.h"
 #include "archive/zip_writer.h"
 #include "base/error.h"
 
 namespace om2 {
 namespace {
+
+// A file takes at least a block of the disk, so a smaller weight stays in the archive.
+constexpr size_t kSmallestExternal = 4096;
 
 std::span<const std::byte> bytes_in(const std::string& text) {
   return std::as_bytes(std::span(text));
@@ -26,17 +32,36 @@ struct ArchiveWriter::State {
 
   ZipWriter zip;
   format::Manifest manifest{.producer = OM2_VERSION};
+  std::string weight_folder;
+  std::map<std::string, std::set<ContentId>> kernels;  // By target.
 };
 
-ArchiveWriter::ArchiveWriter(const std::string& path) : state_(std::make_unique<State>(path)) {}
+ArchiveWriter::ArchiveWriter(const std::string& path, const std::string& weight_folder)
+    : state_(std::make_unique<State>(path)) {
+  if (weight_folder.empty()) return;
+  state_->weight_folder = weight_folder;
+  format::Manifest& manifest = state_->manifest;
+  manifest.weight_folder = make_weight_folder(weight_folder, path);
+  if (parse_manifest(bytes_in(manifest_json(manifest))).weight_folder != manifest.weight_folder) {
+    throw Error(Fault::kArgument, "the path to '" + weight_folder + "' is not UTF-8",
+                "give the weights' folder another name");
+  }
+}
 
 ArchiveWriter::~ArchiveWriter() = default;
 
-void ArchiveWriter::add_weight(const ContentId& id, const std::string& packing,
+bool ArchiveWriter::add_weight(const ContentId& id, const std::string& packing,
                                std::span<const std::byte> data) {
-  if (state_->manifest.weights.contains(id)) return;
-  state_->manifest.weights[id] = {packing, checksum(data)};
-  state_->zip.add(format::weight_entry(id), data);
+  if (state_->manifest.weights.contains(id)) return false;
+  format::WeightRecord& record = state_->manifest.weights[id] = {packing, checksum(data)};
+  if (state_->weight_folder.empty() || data.size() < kSmallestExternal) {
+    state_->zip.add(format::weight_entry(id), data);
+  } else {
+    require_invariant(is_file_name(id), "an external weight's id is no SHA-256");
+    write_weight_file(state_->weight_folder + '/' + id, data);
+    record.external_bytes = data.size();
+  }
+  return true;
 }
 
 void ArchiveWriter::add_kernel_library(const Target& target, std::span<const std::byte> library) {
@@ -51,6 +76,10 @@ void ArchiveWriter::add_model(const ModelInfo& info, const DebugInfo& debug,
   state_->add_file(format::debug_entry(model), bytes_in(debug_info_json(debug)));
   state_->add_file(format::meta_entry(model), bytes_in(model_info_json(info)));
   state_->manifest.models.push_back(info.name);
+  for (const auto& [target, ids] : info.kernels) {
+    state_->kernels[target].insert(ids.begin(), ids.end());
+    state_->manifest.kernel_counts[target] = state_->kernels[target].size();
+  }
 }
 
 int64_t ArchiveWriter::finish() {

@@ -14,13 +14,15 @@ namespace om2 {
 /// Streams an archive to disk. The path is untouched until finish(). Equal calls give equal bytes.
 class ArchiveWriter {
  public:
-  explicit ArchiveWriter(const std::string& path);
+  /// With a `weight_folder`, all but the smallest weights go there, as they are added.
+  explicit ArchiveWriter(const std::string& path, const std::string& weight_folder = "");
   ~ArchiveWriter();
   ArchiveWriter(const ArchiveWriter&) = delete;
   ArchiveWriter& operator=(const ArchiveWriter&) = delete;
 
   /// Stores a weight aligned to 64 bytes, once per id. `packing` is opaque to the runtime.
-  void add_weight(const ContentId& id, const std::string& packing, std::span<const std::byte> data);
+  /// Tells whether the id was new.
+  bool add_weight(const ContentId& id, const std::string& packing, std::span<const std::byte> data);
   void add_kernel_library(const Target& target, std::span<const std::byte> library);
   void add_model(const ModelInfo& info, const DebugInfo& debug,
                  std::span<const std::byte> host_program);

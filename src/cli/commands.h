@@ -15,11 +15,12 @@ struct ExtentFlags {
 };
 
 struct CompileFlags {
-  std::string model;
+  std::vector<std::string> models;
   std::string output;
   ExtentFlags extents;
   std::vector<std::string> gears;
   std::vector<std::string> targets;
+  std::string external_weights;
   std::vector<std::string> print_after;
   std::vector<std::string> skip_passes;
   std::string keep_source;
@@ -28,6 +29,8 @@ struct CompileFlags {
 /// What run and bench share.
 struct ModelFlags {
   std::string archive;
+  std::string model;
+  std::string weight_folder;
   std::vector<std::string> inputs;
   ExtentFlags extents;
   std::string target;
@@ -45,6 +48,7 @@ CompileReport compile_command(const CompileFlags& flags, bool json);
 RunReport run_command(const ModelFlags& flags, const std::string& output);
 BenchReport bench_command(const ModelFlags& flags, const BenchFlags& bench);
 InspectReport inspect_command(const std::string& archive);
-VerifyReport verify_command(const std::string& archive);
+SharingReport sharing_command(const std::vector<std::string>& archives);
+VerifyReport verify_command(const std::string& archive, const std::string& weight_folder);
 
 }  // namespace om2::cli

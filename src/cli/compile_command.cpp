@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/extents.h"
@@ -8,7 +10,18 @@
 namespace om2::cli {
 namespace {
 
-std::string default_output(std::string_view model) {
+/// FILE or NAME=FILE. A file whose own name has a '=' is taken as it is.
+OnnxSource parse_source(const std::string& given) {
+  const size_t mark = given.find('=');
+  if (mark == std::string::npos || access(given.c_str(), F_OK) == 0) return {.path = given};
+  return {.path = given.substr(mark + 1), .name = given.substr(0, mark)};
+}
+
+std::string default_output(const std::vector<std::string>& models) {
+  if (models.size() > 1) {
+    throw Error(Fault::kArgument, "a bundle has no default name", "name the archive with -o");
+  }
+  std::string_view model = models[0];
   constexpr std::string_view kSuffix = ".onnx";
   if (model.ends_with(kSuffix)) model.remove_suffix(kSuffix.size());
   return std::string(model) + ".om2";
@@ -20,15 +33,21 @@ CompileReport compile_command(const CompileFlags& flags, bool json) {
   CompileOptions options{.shapes = parse_shapes(flags.extents.shapes),
                          .dims = parse_dims(flags.extents.dims),
                          .targets = flags.targets,
+                         .external_weights = flags.external_weights,
                          .print_after = flags.print_after,
                          .skip_passes = flags.skip_passes,
                          .keep_source = flags.keep_source};
   for (const std::string& gear : flags.gears) {
     options.gears.push_back(parse_fixed_dims("--gear", {&gear, 1}));
   }
-  const std::string output = flags.output.empty() ? default_output(flags.model) : flags.output;
-  map_file(flags.model);  // A mistyped model should be blamed before the output that it implies.
-  check_output(output, {flags.model});
+  std::vector<OnnxSource> sources;
+  std::vector<std::string> files;
+  for (const std::string& given : flags.models) {
+    files.push_back(sources.emplace_back(parse_source(given)).path);
+    map_file(files.back());  // A mistyped model should be blamed before the output that it implies.
+  }
+  const std::string output = flags.output.empty() ? default_output(files) : flags.output;
+  check_output(output, files);
 
   const InterruptGuard guard;
   ProgressBar bar;
@@ -40,12 +59,16 @@ CompileReport compile_command(const CompileFlags& flags, bool json) {
     InterruptGuard::check();
     bar.show(stage, done, total);
   };
-  CompileSummary summary = compile({.path = flags.model}, output, options);
-  return {.archive = output,
-          .archive_bytes = summary.archive_bytes,
-          .model = report_on(std::move(summary.model), summary.tasks, summary.weight_bytes),
-          .rewrites = std::move(summary.rewrites),
-          .seconds = summary.seconds};
+  CompileSummary summary = compile(sources, output, options);
+  CompileReport report{.archive = output,
+                       .archive_bytes = summary.archive_bytes,
+                       .weight_folder = flags.external_weights,
+                       .rewrites = std::move(summary.rewrites),
+                       .seconds = summary.seconds};
+  for (ModelSummary& model : summary.models) {
+    report.models.push_back(report_on(std::move(model.info), model.tasks, model.weight_bytes));
+  }
+  return report;
 }
 
 }  // namespace om2::cli

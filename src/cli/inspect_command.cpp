@@ -5,6 +5,19 @@
 #include "cli/commands.h"
 
 namespace om2::cli {
+namespace {
+
+ExternalWeights external_weights_of(const ArchiveReader& reader) {
+  ExternalWeights external{.folder = reader.weight_folder()};
+  for (const StoredWeight& weight : reader.weights()) {
+    if (!weight.external) continue;
+    ++external.files;
+    external.bytes += static_cast<int64_t>(weight.size);
+  }
+  return external;
+}
+
+}  // namespace
 
 ModelReport report_on(ModelInfo info, int64_t tasks, int64_t weight_bytes) {
   ModelReport report{.info = std::move(info), .tasks = tasks, .weight_bytes = weight_bytes};
@@ -14,18 +27,18 @@ ModelReport report_on(ModelInfo info, int64_t tasks, int64_t weight_bytes) {
   return report;
 }
 
-InspectReport inspect_command(const std::string& archive) {
-  const ArchiveReader reader(archive);
-  InspectReport report{.archive = archive,
+InspectReport report_on(const ArchiveReader& reader) {
+  InspectReport report{.archive = reader.name(),
                        .archive_bytes = std::ssize(reader.bytes().view),
                        .format_version = reader.format_version(),
                        .producer = reader.producer(),
-                       .targets = reader.targets()};
+                       .targets = reader.targets(),
+                       .external = external_weights_of(reader)};
   for (size_t model = 0; model < reader.model_names().size(); ++model) {
     ModelInfo info = reader.model_info(model);
     int64_t weight_bytes = 0;
     for (const ContentId& id : std::set(info.weights.begin(), info.weights.end())) {
-      weight_bytes += std::ssize(reader.weight(id).data);
+      weight_bytes += static_cast<int64_t>(reader.weight(id).size);
     }
     const int64_t tasks = std::ssize(reader.debug_info(model).tasks);
     report.models.push_back(report_on(std::move(info), tasks, weight_bytes));
@@ -33,12 +46,18 @@ InspectReport inspect_command(const std::string& archive) {
   return report;
 }
 
-VerifyReport verify_command(const std::string& archive) {
-  const ArchiveReader reader(archive);
+InspectReport inspect_command(const std::string& archive) {
+  return report_on(ArchiveReader(archive));
+}
+
+VerifyReport verify_command(const std::string& archive, const std::string& weight_folder) {
+  ArchiveReader reader(archive);
+  if (!weight_folder.empty()) reader.set_weight_folder(weight_folder);
   reader.verify();
   return {.archive = archive,
           .archive_bytes = std::ssize(reader.bytes().view),
-          .entries = std::ssize(reader.entries())};
+          .entries = std::ssize(reader.entries()),
+          .external = external_weights_of(reader)};
 }
 
 }  // namespace om2::cli

@@ -73,10 +73,22 @@ Json setup_json(const SetupReport& setup) {
           {"load_ms", setup.load_ms}};
 }
 
+Json external_json(const ExternalWeights& external) {
+  if (external.files == 0) return {};
+  return {{"folder", external.folder}, {"files", external.files}, {"bytes", external.bytes}};
+}
+
+Json shared_json(const SharedCount& count) {
+  return {{"count", count.items},
+          {"shared", count.shared_items},
+          {"bytes", count.bytes},
+          {"bytes_saved", count.bytes_saved}};
+}
+
 Json report_json(const CompileReport& report) {
   return {{"archive", report.archive},
           {"archive_bytes", report.archive_bytes},
-          {"models", Json::array({model_json(report.model)})},
+          {"models", to_array(report.models, model_json)},
           {"rewrites", report.rewrites},
           {"seconds", report.seconds}};
 }
@@ -101,13 +113,23 @@ Json report_json(const InspectReport& report) {
           {"format_version", report.format_version},
           {"producer", report.producer},
           {"targets", to_array(report.targets, target_json)},
-          {"models", to_array(report.models, model_json)}};
+          {"models", to_array(report.models, model_json)},
+          {"external_weights", external_json(report.external)}};
+}
+
+Json report_json(const SharingReport& report) {
+  Json kernels = Json::object();
+  for (const auto& [target, count] : report.kernels) kernels[target] = shared_json(count);
+  return {{"archives", to_array(report.archives, report_json)},
+          {"weights", shared_json(report.weights)},
+          {"kernels", kernels}};
 }
 
 Json report_json(const VerifyReport& report) {
   return {{"archive", report.archive},
           {"archive_bytes", report.archive_bytes},
           {"entries", report.entries},
+          {"external_weights", external_json(report.external)},
           {"ok", true}};
 }
 

@@ -20,6 +20,7 @@ struct Invocation {
   CompileFlags compile;
   ModelFlags model;
   BenchFlags bench;
+  std::vector<std::string> archives;
   std::string output;
   Report report;
 };
@@ -42,6 +43,11 @@ void add_archive(CLI::App& command, std::string& archive) {
   command.add_option("archive", archive, "The .om2 file")->required()->type_name("FILE");
 }
 
+void add_weight_folder(CLI::App& command, std::string& folder) {
+  command.add_option("--weight-folder", folder, "Where its external weights are, if they moved")
+      ->type_name("DIR");
+}
+
 template <class Names, class NameOf>
 std::string listed(const Names& items, NameOf name_of) {
   std::string list;
@@ -51,15 +57,18 @@ std::string listed(const Names& items, NameOf name_of) {
 
 void add_compile(CLI::App& app, Invocation& call) {
   CLI::App& command =
-      add_command(app, call, "compile", "Compile an ONNX model into an archive",
+      add_command(app, call, "compile", "Compile ONNX models into an archive",
                   "  om2 compile model.onnx\n"
                   "  om2 compile resnet.onnx -o resnet.om2 --shape pixels=1x3x224x224\n"
-                  "  om2 compile bert.onnx --dim batch=1 --dim seq=1..512 --gear seq=128\n\n"
+                  "  om2 compile bert.onnx --dim batch=1 --dim seq=1..512 --gear seq=128\n"
+                  "  om2 compile encoder.onnx decoder=export/model.onnx -o both.om2\n\n"
                   "Targets:" +
                       listed(known_targets(), &Target::name) +
                       "\n\nPasses, in order:" + listed(pass_names(), std::identity()));
   CompileFlags& flags = call.compile;
-  command.add_option("model", flags.model, "The ONNX file")->required()->type_name("FILE");
+  command.add_option("model", flags.models, "The ONNX files; a model is named after its file")
+      ->required()
+      ->type_name("[NAME=]FILE");
   command.add_option("-o,--output", flags.output, "The archive; by default MODEL.om2, beside it")
       ->type_name("FILE");
   add_repeated(command, "--shape", flags.extents.shapes, "NAME=1x3x224x224",
@@ -71,6 +80,10 @@ void add_compile(CLI::App& app, Invocation& call) {
   add_repeated(command, "--target", flags.targets, "TARGET,...",
                "Instruction sets, or native; by default this CPU's and the common one")
       ->delimiter(',');
+  command
+      .add_option("--external-weights", flags.external_weights,
+                  "Write the weights into this folder, which other archives can share")
+      ->type_name("DIR");
   add_repeated(command, "--print-after", flags.print_after, "PASS,...",
                "Print the graph after a pass, or after lower, plan or all")
       ->delimiter(',');
@@ -84,6 +97,8 @@ void add_compile(CLI::App& app, Invocation& call) {
 
 void add_model_flags(CLI::App& command, ModelFlags& flags) {
   add_archive(command, flags.archive);
+  command.add_option("--model", flags.model, "Which model of a bundle")->type_name("NAME");
+  add_weight_folder(command, flags.weight_folder);
   CLI::Option* inputs = add_repeated(command, "-i,--input", flags.inputs, "NAME=X.npy|ALL.npz",
                                      "An input, or a file of them; with none, they are made up");
   add_repeated(command, "--shape", flags.extents.shapes, "NAME=1x3x224x224",
@@ -131,9 +146,15 @@ void add_bench(CLI::App& app, Invocation& call) {
 
 void add_inspect(CLI::App& app, Invocation& call) {
   CLI::App& command = add_command(app, call, "inspect", "Describe an archive, running none of it",
-                                  "  om2 inspect model.om2 --json");
-  add_archive(command, call.model.archive);
-  command.callback([&call] { call.report = inspect_command(call.model.archive); });
+                                  "  om2 inspect model.om2 --json\n"
+                                  "  om2 inspect a.om2 b.om2");
+  command.add_option("archive", call.archives, "The .om2 file; of several, tells what they share")
+      ->required()
+      ->type_name("FILE");
+  command.callback([&call] {
+    call.report = call.archives.size() > 1 ? Report(sharing_command(call.archives))
+                                           : inspect_command(call.archives[0]);
+  });
 }
 
 void add_verify(CLI::App& app, Invocation& call) {
@@ -141,7 +162,9 @@ void add_verify(CLI::App& app, Invocation& call) {
       add_command(app, call, "verify", "Check an archive for damage, running none of it",
                   "  om2 verify model.om2");
   add_archive(command, call.model.archive);
-  command.callback([&call] { call.report = verify_command(call.model.archive); });
+  add_weight_folder(command, call.model.weight_folder);
+  command.callback(
+      [&call] { call.report = verify_command(call.model.archive, call.model.weight_folder); });
 }
 
 int run_program(int argc, char** argv) {

@@ -9,6 +9,10 @@
 #include "archive/model_info.h"
 #include "base/target.h"
 
+namespace om2 {
+class ArchiveReader;
+}
+
 namespace om2::cli {
 
 struct ModelReport {
@@ -21,7 +25,8 @@ struct ModelReport {
 struct CompileReport {
   std::string archive;
   int64_t archive_bytes = 0;
-  ModelReport model;
+  std::string weight_folder;
+  std::vector<ModelReport> models;
   std::map<std::string, int64_t> rewrites;
   double seconds = 0;
 };
@@ -59,6 +64,12 @@ struct BenchReport {
   double mean_ms = 0;
 };
 
+struct ExternalWeights {
+  std::string folder;
+  int64_t files = 0;
+  int64_t bytes = 0;
+};
+
 struct InspectReport {
   std::string archive;
   int64_t archive_bytes = 0;
@@ -66,17 +77,35 @@ struct InspectReport {
   std::string producer;
   std::vector<Target> targets;
   std::vector<ModelReport> models;
+  ExternalWeights external;
+};
+
+/// Items of one kind, over several models.
+struct SharedCount {
+  int64_t items = 0;
+  int64_t shared_items = 0;  // Those with more than one user.
+  int64_t bytes = 0;
+  int64_t bytes_saved = 0;
+};
+
+struct SharingReport {
+  std::vector<InspectReport> archives;
+  SharedCount weights;
+  std::map<std::string, SharedCount> kernels;  // By target.
 };
 
 struct VerifyReport {
   std::string archive;
   int64_t archive_bytes = 0;
   int64_t entries = 0;
+  ExternalWeights external;
 };
 
-using Report = std::variant<CompileReport, RunReport, BenchReport, InspectReport, VerifyReport>;
+using Report =
+    std::variant<CompileReport, RunReport, BenchReport, InspectReport, SharingReport, VerifyReport>;
 
 ModelReport report_on(ModelInfo info, int64_t tasks, int64_t weight_bytes);
+InspectReport report_on(const ArchiveReader& reader);
 
 /// Both end with a newline, and hold no other control character.
 std::string as_text(const Report& report);

@@ -12,6 +12,7 @@
 #include "cli/npy.h"
 #include "cli/npz.h"
 #include "cli/output_file.h"
+#include "cli/text.h"
 #include "om2/om2.hpp"
 
 namespace om2::cli {
@@ -54,8 +55,10 @@ class Setup {
   static Model load(const ModelFlags& flags, double& load_ms) {
     const Stopwatch stopwatch;
     Model model(flags.archive, {.threads = flags.threads,
-                                .target = flags.target.empty() ? nullptr : flags.target.c_str(),
-                                .skip_weight_check = flags.skip_weight_check ? 1 : 0});
+                                .target = null_if_empty(flags.target),
+                                .skip_weight_check = flags.skip_weight_check ? 1 : 0,
+                                .model = null_if_empty(flags.model),
+                                .weight_folder = null_if_empty(flags.weight_folder)});
     load_ms = stopwatch.ms();
     return model;
   }

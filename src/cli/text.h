@@ -3,10 +3,16 @@
 #include <charconv>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 namespace om2::cli {
+
+/// A flag as the C API takes an option.
+inline const char* null_if_empty(const std::string& text) {
+  return text.empty() ? nullptr : text.c_str();
+}
 
 inline std::string_view trimmed(std::string_view text, std::string_view unwanted = " ") {
   const size_t first = text.find_first_not_of(unwanted);

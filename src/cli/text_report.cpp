@@ -89,6 +89,17 @@ std::string values_text(const TensorReport& tensor) {
       count > std::ssize(tensor.first) ? ", ..." : "");
 }
 
+std::string shared_text(const SharedCount& count) {
+  return fmt::format("{} of {} shared; {} loaded, {} saved", count.shared_items, count.items,
+                     size_text(count.bytes), size_text(count.bytes_saved));
+}
+
+void write(Page& page, const ExternalWeights& external) {
+  if (external.files == 0) return;
+  page.line("external", fmt::format("{} weights, {}, in {}", external.files,
+                                    size_text(external.bytes), external.folder));
+}
+
 void write(Page& page, const ModelReport& model) {
   page.table("inputs", model.info.inputs, port_text);
   page.table("outputs", model.info.outputs, port_text);
@@ -108,9 +119,13 @@ void write(Page& page, const SetupReport& setup) {
 void write(Page& page, const CompileReport& report) {
   page.title(fmt::format("compiled {}: {} in {:.1f} s", report.archive,
                          size_text(report.archive_bytes), report.seconds));
-  write(page, report.model);
+  for (const ModelReport& model : report.models) {
+    if (report.models.size() > 1) page.line("model", model.info.name);
+    write(page, model);
+  }
+  if (!report.weight_folder.empty()) page.line("external", "in " + report.weight_folder);
   page.line("targets",
-            joined(report.model.info.kernels, [](const auto& target) { return target.first; }));
+            joined(report.models[0].info.kernels, [](const auto& target) { return target.first; }));
 }
 
 void write(Page& page, const RunReport& report) {
@@ -137,15 +152,33 @@ void write(Page& page, const InspectReport& report) {
     return missing.empty() ? "runs on this CPU"
                            : "this CPU lacks " + joined(missing, std::identity());
   });
+  write(page, report.external);
   for (const ModelReport& model : report.models) {
     page.line("model", model.info.name);
     write(page, model);
   }
 }
 
+void write(Page& page, const SharingReport& report) {
+  for (const InspectReport& archive : report.archives) {
+    page.title(fmt::format("{}: {}", archive.archive, size_text(archive.archive_bytes)));
+    for (const ModelReport& model : archive.models) {
+      page.line("model", fmt::format("{}: {} kernels, {} of weights", model.info.name,
+                                     model.kernels, size_text(model.weight_bytes)));
+    }
+    write(page, archive.external);
+  }
+  page.title("together in one process:");
+  page.line("weights", shared_text(report.weights));
+  for (const auto& [target, count] : report.kernels) {
+    page.line("kernels", fmt::format("{} ({})", shared_text(count), target));
+  }
+}
+
 void write(Page& page, const VerifyReport& report) {
   page.title(fmt::format("{}: ok ({} entries, {})", report.archive, report.entries,
                          size_text(report.archive_bytes)));
+  write(page, report.external);
 }
 
 }  // namespace

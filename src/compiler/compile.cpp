@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <filesystem>
 
+#include "compiler/bundle.h"
 #include "compiler/import/import.h"
 #include "compiler/lower/lower_model.h"
 #include "compiler/ops/table.h"
@@ -32,11 +32,12 @@ OnnxModel import_model(const OnnxSource& source) {
                             : import_onnx_file(source.path, is_built_in);
 }
 
-ModelInfo lower(const OnnxSource& source, const CompileOptions& options, Graph& graph) {
-  const OnnxModel model = import_model(source);
+/// Runs `step`, and names the source in its errors.
+template <class Step>
+auto naming(const OnnxSource& source, const Step& step) {
   const std::string place = "'" + source.path + "'";
   try {
-    return lower_model(model, find_operator, options, graph);
+    return step();
   } catch (const NeedsSpecialisation& need) {
     throw NeedsSpecialisation(need.within(place), need.shapes, need.values);
   } catch (const Error& error) {
@@ -46,19 +47,33 @@ ModelInfo lower(const OnnxSource& source, const CompileOptions& options, Graph& 
 
 }  // namespace
 
-CompileSummary compile(const OnnxSource& source, const std::string& output,
+CompileSummary compile(const std::vector<OnnxSource>& sources, const std::string& output,
                        const CompileOptions& options) {
   const auto start = std::chrono::steady_clock::now();
   const std::vector<Target> targets = choose_targets(options.targets);
+  const std::vector<std::string> names = model_names(sources);
   check_pass_names(options);
 
-  report(options, "reading the model", 0, 1);
-  Graph graph;
-  ModelInfo info = lower(source, options, graph);
-  info.name = std::filesystem::path(source.path).stem();
-  std::map<std::string, int64_t> rewrites = run_pipeline(graph, options);
-  CompileSummary summary =
-      package(graph, std::move(info), targets, Usage::kRepeated, output, options);
+  std::vector<OnnxModel> models;
+  for (const OnnxSource& source : sources) {
+    report(options, "reading the model", std::ssize(models), std::ssize(sources));
+    models.push_back(import_model(source));
+  }
+  check_option_names(models, options);
+
+  Package package(output, options);
+  std::map<std::string, int64_t> rewrites;
+  for (size_t i = 0; i < models.size(); ++i) {
+    Graph graph;
+    ModelInfo info = naming(sources[i], [&] {
+      const OnnxModel model = std::move(models[i]);  // Only the graph is needed from here on.
+      return lower_model(model, find_operator, options_for(model, options), graph);
+    });
+    info.name = names[i];
+    for (const auto& [pass, count] : run_pipeline(graph, options)) rewrites[pass] += count;
+    package.add(graph, std::move(info), Usage::kRepeated);
+  }
+  CompileSummary summary = package.finish(targets);
 
   summary.rewrites = std::move(rewrites);
   summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

@@ -20,6 +20,7 @@ struct ExtentRange {
   int64_t max = 0;
 };
 
+/// An option that names an input or an axis applies to the models that have it.
 struct CompileOptions {
   /// Shapes by input name; -1 leaves an axis open. Also gives the rank where the file does not.
   std::map<std::string, std::vector<int64_t>> shapes;
@@ -31,6 +32,8 @@ struct CompileOptions {
   std::map<std::string, TensorData> constants;
   /// Empty: this CPU's best target and the common one.
   std::vector<std::string> targets;
+  /// A folder for the weights, as files named by their content. Empty: they go into the archive.
+  std::string external_weights;
 
   std::vector<std::string> print_after;  // Pass names, "lower", "plan" or "all".
   std::vector<std::string> skip_passes;  // Pass names, or "all" for every optional one.
@@ -41,11 +44,16 @@ struct CompileOptions {
   std::function<void(std::string_view stage, int64_t done, int64_t total)> progress;
 };
 
-struct CompileSummary {
-  ModelInfo model;
+struct ModelSummary {
+  ModelInfo info;
   int64_t tasks = 0;
-  int64_t archive_bytes = 0;
   int64_t weight_bytes = 0;
+};
+
+struct CompileSummary {
+  std::vector<ModelSummary> models;
+  int64_t archive_bytes = 0;
+  int64_t weight_bytes = 0;                 // Each distinct weight once, external ones too.
   std::map<std::string, int64_t> rewrites;  // How often each pass changed the graph.
   double seconds = 0;
 };
@@ -54,10 +62,11 @@ struct CompileSummary {
 struct OnnxSource {
   std::string path;
   Bytes bytes;
+  std::string name;  // In the archive. Empty: the stem of `path`.
 };
 
-/// Compiles a model into the archive `output`, which is replaced only on success. Throws Error.
-CompileSummary compile(const OnnxSource& source, const std::string& output,
+/// Compiles the models into the archive `output`, which is replaced only on success. Throws Error.
+CompileSummary compile(const std::vector<OnnxSource>& sources, const std::string& output,
                        const CompileOptions& options);
 
 /// The passes, in their order.

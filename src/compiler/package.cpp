@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "archive/writer.h"
 #include "compiler/toolchain/content_id.h"
 
 namespace om2 {
@@ -18,36 +17,58 @@ void report(const CompileOptions& options, std::string_view stage, int64_t done,
   if (options.progress) options.progress(stage, done, total);
 }
 
-CompileSummary package(Graph& graph, ModelInfo info, const std::vector<Target>& targets,
-                       Usage usage, const std::string& output, const CompileOptions& options) {
-  ArchiveWriter archive(output);
+Package::Package(const std::string& output, const CompileOptions& options)
+    : options_(options), archive_(output, options.external_weights) {}
+
+void Package::add(Graph& graph, ModelInfo info, Usage usage) {
   const Plan plan = make_plan(graph);
   check_plan(plan);
-  if (prints_after(options, "plan")) options.print("# after plan\n" + to_string(plan));
-  const Program program = generate_code(graph, plan, usage);
-  if (!options.keep_source.empty()) save_sources(program.sources, options.keep_source);
-  const Binaries binaries = build_binaries(
-      program.sources, targets,
-      [&](int64_t done, int64_t total) { report(options, "building kernels", done, total); });
-
-  CompileSummary summary{.tasks = std::ssize(plan.tasks)};
-  std::set<ContentId> stored;
-  for (const Weight& weight : plan.weights) {
-    report(options, "packing weights", std::ssize(info.weights), std::ssize(plan.weights));
-    const Bytes bytes = weight.bytes();
-    const ContentId& id = info.weights.emplace_back(content_id(bytes.view));
-    archive.add_weight(id, weight.packing(), bytes.view);
-    if (stored.insert(id).second) summary.weight_bytes += std::ssize(bytes.view);
-  }
-  for (const KernelLibrary& library : binaries.libraries) {
-    archive.add_kernel_library(library.target, library.image.view);
-    info.kernels[library.target.name] = library.ids;
-  }
+  if (prints_after(options_, "plan")) options_.print("# after plan\n" + to_string(plan));
+  Program program = generate_code(graph, plan, usage);
   info.shapes_depend_on_data = program.shapes_depend_on_data;
-  archive.add_model(info, program.debug, binaries.host_program.view);
-  summary.archive_bytes = archive.finish();
-  summary.model = std::move(info);
-  return summary;
+  sources_.push_back(std::move(program.sources));
+  debug_.push_back(std::move(program.debug));
+  summary_.models.push_back({.info = std::move(info), .tasks = std::ssize(plan.tasks)});
+  store_weights(plan, summary_.models.back());
+}
+
+void Package::store_weights(const Plan& plan, ModelSummary& model) {
+  std::vector<ContentId>& ids = model.info.weights;
+  std::set<ContentId> counted;
+  for (const Weight& weight : plan.weights) {
+    report(options_, "packing weights", std::ssize(ids), std::ssize(plan.weights));
+    const Bytes bytes = weight.bytes();
+    const int64_t size = std::ssize(bytes.view);
+    const ContentId& id = ids.emplace_back(content_id(bytes.view));
+    if (archive_.add_weight(id, weight.packing(), bytes.view)) summary_.weight_bytes += size;
+    if (counted.insert(id).second) model.weight_bytes += size;
+  }
+}
+
+void Package::keep_sources() const {
+  for (size_t model = 0; model < sources_.size(); ++model) {
+    const std::string own = sources_.size() > 1 ? "/model_" + std::to_string(model) : "";
+    save_sources(sources_[model], options_.keep_source + own);
+  }
+}
+
+CompileSummary Package::finish(const std::vector<Target>& targets) {
+  if (!options_.keep_source.empty()) keep_sources();
+  const Binaries binaries = build_binaries(sources_, targets, [&](int64_t done, int64_t total) {
+    report(options_, "building kernels", done, total);
+  });
+  for (const KernelLibrary& library : binaries.libraries) {
+    archive_.add_kernel_library(library.target, library.image.view);
+  }
+  for (size_t model = 0; model < summary_.models.size(); ++model) {
+    ModelInfo& info = summary_.models[model].info;
+    for (const KernelLibrary& library : binaries.libraries) {
+      info.kernels[library.target.name] = library.ids[model];
+    }
+    archive_.add_model(info, debug_[model], binaries.host_programs[model].view);
+  }
+  summary_.archive_bytes = archive_.finish();
+  return std::move(summary_);
 }
 
 }  // namespace om2

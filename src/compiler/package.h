@@ -3,17 +3,36 @@
 #include <string>
 #include <vector>
 
+#include "archive/writer.h"
 #include "base/target.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/compile.h"
 
 namespace om2 {
 
-/// Takes a graph the rest of the way: plans it, generates and builds its code, and writes the
-/// archive. `info` has the model's inputs and outputs. Of `options`, it heeds only what to print,
-/// keep and report.
-CompileSummary package(Graph& graph, ModelInfo info, const std::vector<Target>& targets,
-                       Usage usage, const std::string& output, const CompileOptions& options);
+/// Takes graphs the rest of the way, into one archive. Of `options`, which must outlive it, it
+/// heeds only where weights go and what to print, keep and report.
+class Package {
+ public:
+  Package(const std::string& output, const CompileOptions& options);
+
+  /// Plans the graph, generates its code and stores its weights, after which the graph may go.
+  /// `info` has the model's name, inputs and outputs.
+  void add(Graph& graph, ModelInfo info, Usage usage);
+
+  /// Builds the code of all the models, and puts the archive in its place.
+  CompileSummary finish(const std::vector<Target>& targets);
+
+ private:
+  void store_weights(const Plan& plan, ModelSummary& model);
+  void keep_sources() const;
+
+  const CompileOptions& options_;
+  ArchiveWriter archive_;
+  CompileSummary summary_;
+  std::vector<Sources> sources_;  // By model, as is debug_.
+  std::vector<DebugInfo> debug_;
+};
 
 /// Whether the options ask for the model to be printed after this step.
 bool prints_after(const CompileOptions& options, std::string_view step);

@@ -96,6 +96,12 @@ bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
   return std::max(a_start, b_start) < std::min(a_start + a_bytes, b_start + b_bytes);
 }
 
+Bytes aligned_copy(std::span<const std::byte> bytes) {
+  const auto copy = std::make_shared<Memory>(Memory::lasting(std::ssize(bytes)));
+  std::ranges::copy(bytes, copy->data());
+  return {{copy->data(), bytes.size()}, copy};
+}
+
 void discard_pages(std::span<const std::byte> bytes) {
   const size_t lead = bytes_to_boundary(bytes.data(), kPageBytes);
   if (bytes.size() < lead + kPageBytes) return;

@@ -5,6 +5,8 @@
 #include <memory>
 #include <span>
 
+#include "base/bytes.h"
+
 namespace om2::runtime {
 
 /// Of all memory that the runtime hands to kernels: a cache line, and the widest vector.
@@ -55,6 +57,8 @@ class Memory {
 
 /// Whether the two share a byte.
 bool overlap(const void* a, size_t a_bytes, const void* b, size_t b_bytes);
+
+Bytes aligned_copy(std::span<const std::byte> bytes);
 
 /// Gives back the whole pages inside bytes that nobody will read again.
 void discard_pages(std::span<const std::byte> bytes);

@@ -34,12 +34,14 @@ bool tables_fit(const Program& program) {
 }  // namespace
 
 Program load_program(ArchiveReader archive, const om2_load_options& options) {
-  constexpr size_t kModel = 0;
+  const size_t model = archive.find_model(options.model);
+  if (options.weight_folder != nullptr) archive.set_weight_folder(options.weight_folder);
   const Target& target = choose_target(archive, options.target);
-  ModelInfo info = archive.model_info(kModel);
+  ModelInfo info = archive.model_info(model);
   const std::vector<ContentId> kernel_ids = archive.kernel_ids(info, target);
   const Bytes kernel_library = archive.kernel_library(target);
-  const Bytes host_program = archive.host_program(kModel);
+  const size_t kernel_bytes = archive.bytes_per_kernel(target);
+  const Bytes host_program = archive.host_program(model);
   std::vector<Bytes> weights =
       acquire_weights(archive, info.weights, options.skip_weight_check == 0, options.threads);
 
@@ -47,10 +49,10 @@ Program load_program(ArchiveReader archive, const om2_load_options& options) {
   try {
     auto interface = std::make_shared<const Interface>(std::move(info), target.name);
     Program program = {.archive = std::move(archive),
-                       .model = kModel,
+                       .model = model,
                        .interface = std::move(interface),
                        .weights = std::move(weights),
-                       .kernels = acquire_kernels(kernel_ids, kernel_library.view),
+                       .kernels = acquire_kernels(kernel_ids, kernel_library.view, kernel_bytes),
                        .host = Library(host_program.view)};
     program.tables = program.host.function<om2_program_entry_function>(OM2_PROGRAM_ENTRY)();
     if (!tables_fit(program)) throw_damaged("its host program does not match its metadata");

@@ -2,66 +2,55 @@
 
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <unordered_map>
+#include <vector>
+
+#include "om2/om2.h"
 
 namespace om2::runtime {
 
-/// Guards every store. It is held across a fork, so that the child finds them whole and unlocked.
-std::mutex& store_mutex();
+/// Where an item lies and what it takes, as statistics tell it.
+struct Footprint {
+  const void* address = nullptr;
+  size_t bytes = 0;
+};
 
-/// The process's items of one kind, by content id. Holding a handle is the whole protocol: an item
-/// goes with its last handle. Safe to use from any thread.
-template <class Item>
+struct ItemReport {
+  std::string id;
+  Footprint footprint;
+  size_t users = 0;
+};
+
+constexpr om2_store kStoreCount = OM2_STORE_LIBRARIES + 1;
+
+/// What a store holds at this moment, in the order of the ids.
+std::vector<ItemReport> report_on_store(om2_store store);
+
+/// The untyped part of Store. With a null `item`, it only looks.
+std::shared_ptr<const void> use_stored(om2_store store, const std::string& key,
+                                       const std::shared_ptr<const void>& item,
+                                       Footprint footprint);
+
+/// The process's items of one kind, by key: a content id, which may be followed by '/' and whatever
+/// else must agree. Holding a handle is the whole protocol: each find() or offer() is one user
+/// until the last copy of its handle goes, and an item goes with its last user. Safe to use from
+/// any thread, and in the child of a fork.
+template <class Item, om2_store kStore>
 class Store {
  public:
   using Handle = std::shared_ptr<const Item>;
 
   /// Null if nobody holds the item.
-  static Handle find(const std::string& id) {
-    const std::scoped_lock lock(store_mutex());
-    const auto found = live().find(id);
-    return found == live().end() ? nullptr : found->second.lock();
+  static Handle find(const std::string& key) {
+    return std::static_pointer_cast<const Item>(use_stored(kStore, key, nullptr, {}));
   }
 
   /// Adds the item or, if another got there first, gives that one.
-  static Handle offer(const std::string& id, Item item) {
-    // Made before the lock is taken, so that it goes after the lock if it is not needed.
-    const auto entry = std::make_shared<const Entry>(id, std::move(item));
-    const std::scoped_lock lock(store_mutex());
-    std::weak_ptr<const Item>& place = live()[id];
-    if (Handle held = place.lock()) return held;
-    Handle handle(entry, &entry->item);
-    place = handle;
-    return handle;
+  static Handle offer(const std::string& key, const Handle& item, Footprint footprint) {
+    return std::static_pointer_cast<const Item>(use_stored(kStore, key, item, footprint));
   }
 
-  static size_t size() {
-    const std::scoped_lock lock(store_mutex());
-    return live().size();
-  }
-
- private:
-  struct Entry {
-    Entry(std::string id, Item item) : id(std::move(id)), item(std::move(item)) {}
-    Entry(const Entry&) = delete;
-    Entry& operator=(const Entry&) = delete;
-    ~Entry() {
-      const std::scoped_lock lock(store_mutex());
-      const auto found = live().find(id);
-      if (found != live().end() && found->second.expired()) live().erase(found);
-    }
-
-    std::string id;
-    Item item;
-  };
-
-  /// Never destroyed, since a handle may outlive every static object.
-  static auto& live() {
-    static auto* items = new std::unordered_map<std::string, std::weak_ptr<const Item>>;
-    return *items;
-  }
+  static size_t size() { return report_on_store(kStore).size(); }
 };
 
 }  // namespace om2::runtime

@@ -75,7 +75,9 @@ std::string contents_of(const ArchiveReader& reader) {
   for (const Target& target : reader.targets()) {
     all += testing::PrintToString(target.features) + text_in(reader.kernel_library(target).view);
   }
-  for (const StoredWeight& weight : reader.weights()) all += weight.packing + text_in(weight.data);
+  for (const StoredWeight& weight : reader.weights()) {
+    all += weight.packing + text_in(reader.weight_data(weight).view);
+  }
   return all;
 }
 
@@ -99,7 +101,7 @@ TEST(Archive, GivesBackWhatWasWrittenWithWeightsAligned) {
   EXPECT_EQ(text_in(reader.host_program(0).view), "host");
   ASSERT_EQ(reader.weights().size(), sizes.size());
   for (size_t i = 0; i < sizes.size(); ++i) {
-    const std::span<const std::byte> data = reader.weight(info.weights[i]).data;
+    const std::span<const std::byte> data = reader.weight_data(reader.weight(info.weights[i])).view;
     EXPECT_TRUE(text_in(data) == noise(sizes[i])) << i;
     EXPECT_EQ(reinterpret_cast<uintptr_t>(data.data()) % 64, 0);
   }

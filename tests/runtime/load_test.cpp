@@ -1,5 +1,3 @@
-#include <dirent.h>
-#include <link.h>
 #include <sys/wait.h>
 
 #include <optional>
@@ -8,6 +6,7 @@
 
 #include "base/file.h"
 #include "runtime/kernel_store.h"
+#include "runtime/process_state.h"
 #include "runtime/sample.h"
 #include "runtime/weight_store.h"
 
@@ -16,21 +15,6 @@ namespace {
 
 using runtime::KernelStore;
 using runtime::WeightStore;
-
-int loaded_libraries() {
-  int count = 0;
-  dl_iterate_phdr([](dl_phdr_info*, size_t, void* n) { return ++*static_cast<int*>(n) * 0; },
-                  &count);
-  return count;
-}
-
-int open_descriptors() {
-  DIR* folder = opendir("/proc/self/fd");
-  int count = 0;
-  while (readdir(folder) != nullptr) ++count;
-  closedir(folder);
-  return count;
-}
 
 std::vector<std::byte> contents_of(const std::string& path) {
   const Bytes file = map_file(path);
@@ -144,29 +128,6 @@ TEST(Library, ANewOneIsNeverTakenForAnOldOne) {
     addresses.insert(libraries.back().function<om2_kernel>("om2_kernel_add"));
   }
   EXPECT_EQ(addresses.size(), libraries.size());
-}
-
-TEST(Stores, AreEmptyAfterThreadsLoadRunFailAndUnload) {
-  const int descriptors = open_descriptors();
-  const int libraries = loaded_libraries();
-  Sample broken("missing");
-  Sample sample;
-  const std::string broken_path = broken.write();
-  const std::string path = sample.write();
-  {
-    std::vector<std::jthread> threads(8);
-    for (std::jthread& thread : threads) {
-      thread = std::jthread([&] {
-        for (int i = 0; i < 25; ++i) {
-          EXPECT_TRUE(runs_right(Model(path), 4000 + i));
-          EXPECT_THAT([&] { Model{broken_path}; }, fails(OM2_ERROR_ARCHIVE, "om2_kernel_missing"));
-        }
-      });
-    }
-  }
-  EXPECT_EQ(KernelStore::size() + WeightStore::size(), 0);
-  EXPECT_EQ(open_descriptors(), descriptors);
-  EXPECT_EQ(loaded_libraries(), libraries);
 }
 
 TEST(Model, RunsOnManyThreadsAtOnce) {

@@ -75,7 +75,7 @@ class Toolchain : public testing::Test {
   }
 
   Binaries build(const Sources& sources, const std::vector<Target>& targets = {baseline()}) {
-    return build_binaries(sources, targets,
+    return build_binaries({sources}, targets,
                           [&](int64_t /*done*/, int64_t total) { steps_ = total; });
   }
 
@@ -89,7 +89,8 @@ class Toolchain : public testing::Test {
   double run(const KernelLibrary& library, size_t index, double x) {
     void* operands[] = {&x};
     const om2_kernel_call call{.operands = operands};
-    reinterpret_cast<om2_kernel>(symbol(library.image, "om2_kernel_" + library.ids[index]))(&call);
+    reinterpret_cast<om2_kernel>(symbol(library.image, "om2_kernel_" + library.ids[0][index]))(
+        &call);
     return x;
   }
 
@@ -113,14 +114,14 @@ TEST_P(EachCompiler, BuildsSmallLibrariesThatRunOnAnOldSystem) {
   EXPECT_EQ(run(library, 0, 3), 4);
   EXPECT_EQ(run(library, 1, 3), 27);
   EXPECT_EQ(run(library, 2, 3), -3);
-  EXPECT_EQ(library.ids[0], library.ids[3]);
-  EXPECT_EQ(reinterpret_cast<int (*)()>(symbol(binaries.host_program, "answer"))(), 42);
+  EXPECT_EQ(library.ids[0][0], library.ids[0][3]);
+  EXPECT_EQ(reinterpret_cast<int (*)()>(symbol(binaries.host_programs[0], "answer"))(), 42);
   const std::string image(library.image.text());
   EXPECT_TRUE(image.find("GLIBC_2.2.5") != std::string::npos);
   for (const char* unwanted : {"GLIBC_2.29", "libstdc++", ".symtab"}) {
     EXPECT_EQ(image.find(unwanted), std::string::npos) << unwanted;
   }
-  EXPECT_EQ(binaries.host_program.text().find(".so."), std::string::npos);
+  EXPECT_EQ(binaries.host_programs[0].text().find(".so."), std::string::npos);
 }
 
 TEST_F(Toolchain, BuildsAModelWithoutKernelsForEveryTarget) {
@@ -134,7 +135,8 @@ TEST_F(Toolchain, TheCacheChangesOnlyTheTime) {
   const Sources sources = model_of({storing("x + 1", Effort::kHeavy)});
   const auto id_of_build = [&] {
     const Binaries binaries = build(sources);
-    return content_id_of_parts({binaries.host_program.text(), binaries.libraries[0].image.text()});
+    return content_id_of_parts(
+        {binaries.host_programs[0].text(), binaries.libraries[0].image.text()});
   };
   const ContentId first = id_of_build();
   EXPECT_EQ(steps_, 4);
@@ -161,7 +163,9 @@ TEST_F(Toolchain, TheCacheChangesOnlyTheTime) {
 }
 
 TEST_F(Toolchain, BuildsMayRaceForOneCache) {
-  const auto racer = [] { return build_binaries(model_of({storing("x * 2")}), {baseline()}, {}); };
+  const auto racer = [] {
+    return build_binaries({model_of({storing("x * 2")})}, {baseline()}, {});
+  };
   std::future<Binaries> other = std::async(std::launch::async, racer);
   EXPECT_EQ(run(racer().libraries[0], 0, 3), 6);
   EXPECT_EQ(run(other.get().libraries[0], 0, 3), 6);
@@ -188,7 +192,10 @@ TEST_F(Toolchain, BatchesStayFewAndBounded) {
     std::vector<KernelSource> sources;
     sources.reserve(kernels);
     for (int i = 0; i < kernels; ++i) sources.push_back(storing(std::to_string(i)));
-    EXPECT_EQ(kernel_units(sources, kernel_ids(sources, baseline()), baseline()).size(), units);
+    std::vector<NamedKernel> named;
+    named.reserve(sources.size());
+    for (const KernelSource& source : sources) named.push_back({source.body, &source});
+    EXPECT_EQ(kernel_units(named, baseline()).size(), units);
   }
 }
 
@@ -221,7 +228,7 @@ TEST_F(Toolchain, EndsItsChildrenWhenProgressThrows) {
   const auto cancel = [](int64_t /*done*/, int64_t /*total*/) {
     throw std::runtime_error("enough");
   };
-  EXPECT_THAT([&] { build_binaries(model_of({}), {baseline()}, cancel); },
+  EXPECT_THAT([&] { build_binaries({model_of({})}, {baseline()}, cancel); },
               ThrowsMessage<std::runtime_error>("enough"));
 }
 

@@ -3,39 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "compiler/graph/builder.h"
 
 namespace om2 {
 namespace {
-
-void require_known(std::string_view kind, const std::string& name,
-                   const std::set<std::string>& known) {
-  if (known.contains(name)) return;
-  std::string names;
-  for (const std::string& other : known)
-    names += fmt::format("{}'{}'", names.empty() ? "" : ", ", other);
-  throw Error(Fault::kArgument, fmt::format("the model has no {} named '{}'", kind, name),
-              known.empty() ? "leave the option out" : "use one of " + names);
-}
-
-void check_names(const OnnxModel& model, const CompileOptions& options) {
-  std::set<std::string> inputs;
-  std::set<std::string> axes;
-  for (const OnnxGraph::Port& input : model.graph.inputs) {
-    inputs.insert(model.value_names[input.value]);
-    for (const OnnxType::Axis& axis : input.type.axes.value_or(std::vector<OnnxType::Axis>())) {
-      if (!axis.extent && !axis.name.empty()) axes.insert(axis.name);
-    }
-  }
-  for (const auto& [name, shape] : options.shapes) require_known("input", name, inputs);
-  for (const auto& [name, data] : options.constants) require_known("input", name, inputs);
-  for (const auto& [name, range] : options.dims) require_known("open axis", name, axes);
-  for (const auto& gear : options.gears) {
-    for (const auto& [name, extent] : gear) require_known("open axis", name, axes);
-  }
-}
 
 AxisInfo describe_axis(const OnnxType::Axis& declared, int64_t given,
                        const CompileOptions& options) {
@@ -89,7 +61,6 @@ ValueInfo describe_input(const std::string& name, const OnnxType& type,
 }  // namespace
 
 std::vector<ValueInfo> describe_inputs(const OnnxModel& model, const CompileOptions& options) {
-  check_names(model, options);
   std::vector<ValueInfo> inputs;
   std::vector<std::string> without_rank;
   for (const OnnxGraph::Port& input : model.graph.inputs) {

@@ -9,7 +9,7 @@
 namespace om2 {
 
 /// The inputs of the archive: those of the model, less the ones that `options` makes constants,
-/// with the extents that `options` allows. Refuses an option that names nothing in the model.
+/// with the extents that `options` allows.
 std::vector<ValueInfo> describe_inputs(const OnnxModel& model, const CompileOptions& options);
 
 }  // namespace om2

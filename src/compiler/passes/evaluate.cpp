@@ -82,7 +82,10 @@ std::shared_ptr<const Result> build_and_run(Graph& program) {
   remove_dead_nodes(program);
   const TemporaryFolder folder;
   const std::string path = folder.path() + "/constants.om2";
-  package(program, std::move(info), {known_targets().front()}, Usage::kOnce, path, {});
+  const CompileOptions defaults;
+  Package package(path, defaults);
+  package.add(program, std::move(info), Usage::kOnce);
+  package.finish({known_targets().front()});
   try {
     return std::make_shared<const Result>(Model(path).run({}));
   } catch (const Exception& failure) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <map>
 #include <optional>
 
 #include "base/file.h"
@@ -131,18 +132,28 @@ class Build {
 
 }  // namespace
 
-Binaries build_binaries(const Sources& sources, const std::vector<Target>& targets,
+Binaries build_binaries(const std::vector<Sources>& models, const std::vector<Target>& targets,
                         const Progress& progress) {
   Binaries binaries{.libraries = std::vector<KernelLibrary>(targets.size())};
   Build build(progress);
   for (size_t i = 0; i < targets.size(); ++i) {
     KernelLibrary& library = binaries.libraries[i];
     library.target = targets[i];
-    library.ids = kernel_ids(sources.kernels, library.target);
-    build.add_library(kernel_units(sources.kernels, library.ids, library.target), library.image);
+    std::vector<NamedKernel> kernels;
+    for (const Sources& model : models) {
+      const auto& ids = library.ids.emplace_back(kernel_ids(model.kernels, library.target));
+      for (size_t k = 0; k < ids.size(); ++k) kernels.push_back({ids[k], &model.kernels[k]});
+    }
+    build.add_library(kernel_units(kernels, library.target), library.image);
   }
-  build.add_library({host_unit(sources.host_program)}, binaries.host_program);
+  // Models that differ only in their weights have one host program, which must be built once.
+  std::map<std::string_view, Bytes> hosts;
+  for (const Sources& model : models) {
+    const auto [host, is_new] = hosts.try_emplace(model.host_program);
+    if (is_new) build.add_library({host_unit(model.host_program)}, host->second);
+  }
   build.finish();
+  for (const Sources& model : models) binaries.host_programs.push_back(hosts[model.host_program]);
   return binaries;
 }
 

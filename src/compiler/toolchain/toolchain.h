@@ -33,19 +33,20 @@ struct Sources {
 
 struct KernelLibrary {
   Target target;
-  std::vector<ContentId> ids;  // In the order of Sources::kernels.
+  std::vector<std::vector<ContentId>> ids;  // By model, in the order of Sources::kernels.
   Bytes image;
 };
 
 struct Binaries {
-  Bytes host_program;
+  std::vector<Bytes> host_programs;      // By model.
   std::vector<KernelLibrary> libraries;  // In the order of the targets.
 };
 
 /// Builds with the system's C++ compiler, in parallel, behind the cache. `progress` is called on
 /// the calling thread, several times a second, and may throw. The result depends on the sources,
-/// the targets and the compiler, not on what the cache held.
-Binaries build_binaries(const Sources& sources, const std::vector<Target>& targets,
+/// the targets and the compiler, not on what the cache held. The models share a library for each
+/// target, which has each distinct kernel once.
+Binaries build_binaries(const std::vector<Sources>& models, const std::vector<Target>& targets,
                         const std::function<void(int64_t done, int64_t total)>& progress);
 
 /// Writes the sources and the headers that they include into `folder`, ready to build by hand.

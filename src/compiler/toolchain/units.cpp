@@ -79,14 +79,13 @@ std::vector<ContentId> kernel_ids(const std::vector<KernelSource>& kernels, cons
   return ids;
 }
 
-std::vector<Unit> kernel_units(const std::vector<KernelSource>& kernels,
-                               const std::vector<ContentId>& ids, const Target& target) {
+std::vector<Unit> kernel_units(std::span<const NamedKernel> kernels, const Target& target) {
   std::vector<NamedKernel> optimised;
   std::vector<NamedKernel> cold;
   std::set<std::string_view> seen;
-  for (size_t i = 0; i < kernels.size(); ++i) {
-    if (!seen.insert(ids[i]).second) continue;
-    (kernels[i].effort == Effort::kCold ? cold : optimised).push_back({ids[i], &kernels[i]});
+  for (const NamedKernel& kernel : kernels) {
+    if (!seen.insert(kernel.name).second) continue;
+    (kernel.source->effort == Effort::kCold ? cold : optimised).push_back(kernel);
   }
   if (!optimised.empty() && cold.size() <= kKernelsPerStart) {
     optimised.insert(optimised.end(), cold.begin(), cold.end());

@@ -17,14 +17,14 @@ Unit host_unit(const std::string& host_program);
 
 std::vector<ContentId> kernel_ids(const std::vector<KernelSource>& kernels, const Target& target);
 
-/// At least one unit, the slowest to build first. The split depends on the kernels alone.
-std::vector<Unit> kernel_units(const std::vector<KernelSource>& kernels,
-                               const std::vector<ContentId>& ids, const Target& target);
-
 struct NamedKernel {
   std::string name;  // It is exported as om2_kernel_<name>.
   const KernelSource* source;
 };
+
+/// At least one unit, the slowest to build first, with each name once. The split depends on the
+/// kernels alone.
+std::vector<Unit> kernel_units(std::span<const NamedKernel> kernels, const Target& target);
 
 std::string kernels_text(std::span<const NamedKernel> kernels);
 

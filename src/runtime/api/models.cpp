@@ -1,6 +1,4 @@
 // The functions of om2.h.
-#include <algorithm>
-
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
 #include "runtime/memory.h"
@@ -8,10 +6,16 @@
 namespace om2::runtime {
 namespace {
 
-Bytes aligned_copy(const void* data, size_t size) {
-  const auto copy = std::make_shared<Memory>(Memory::lasting(static_cast<int64_t>(size)));
-  std::copy_n(static_cast<const std::byte*>(data), size, copy->data());
-  return {{copy->data(), size}, copy};
+constexpr const char* kBufferName = "<buffer>";
+
+std::span<const std::byte> read_buffer(const void* data, size_t bytes) {
+  if (bytes > 0) require(data, "data");
+  return {static_cast<const std::byte*>(data), bytes};
+}
+
+void list_models(const ArchiveReader& archive, om2_name_visitor visit, void* context) {
+  require(reinterpret_cast<const void*>(visit), "visit");
+  for (const std::string& name : archive.model_names()) visit(context, name.c_str());
 }
 
 }  // namespace
@@ -42,10 +46,21 @@ om2_status om2_load_file(const char* path, const om2_load_options* options, om2_
 om2_status om2_load_buffer(const void* data, size_t bytes, const om2_load_options* options,
                            om2_model** model) {
   return hand_over(model, "model", [&] {
-    if (bytes > 0) require(data, "data");
-    return std::make_unique<om2_model>(ArchiveReader(aligned_copy(data, bytes), "<buffer>"),
-                                       read_options(options));
+    ArchiveReader archive(aligned_copy(read_buffer(data, bytes)), kBufferName);
+    return std::make_unique<om2_model>(std::move(archive), read_options(options));
   });
+}
+
+om2_status om2_list_file(const char* path, om2_name_visitor visit, void* context) {
+  return status_after([&] {
+    require(path, "path");
+    list_models(ArchiveReader(path), visit, context);
+  });
+}
+
+om2_status om2_list_buffer(const void* data, size_t bytes, om2_name_visitor visit, void* context) {
+  return status_after(
+      [&] { list_models(ArchiveReader({read_buffer(data, bytes)}, kBufferName), visit, context); });
 }
 
 void om2_model_free(om2_model* model) {
