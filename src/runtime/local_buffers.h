@@ -5,8 +5,8 @@
 
 #include "om2/program_abi.h"
 #include "runtime/lent_arena.h"
-#include "runtime/memory.h"
 #include "runtime/offset_planner.h"
+#include "runtime/run_arena.h"
 
 namespace om2::runtime {
 
@@ -19,6 +19,8 @@ class LocalBuffers {
 
   /// Sets the addresses of the segment's local buffers, for the sizes that `slots` give.
   void place(uint32_t segment, const int64_t* slots, void** addresses);
+
+  void end_run() { arena_.end_run(); }
 
  private:
   struct Plan {
@@ -37,7 +39,7 @@ class LocalBuffers {
   std::vector<Segment> segments_;
   OffsetPlanner planner_;
   Plan draft_;
-  Memory arena_;
+  RunArena arena_;
   LentArena& lent_;
 };
 

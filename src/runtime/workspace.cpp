@@ -119,6 +119,7 @@ void Workspace::run(std::span<const om2_value> inputs, const om2_run_options& op
 
   const int status = tables_.run(this);
 
+  locals_.end_run();
   held_.end_run();
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
   require_invariant(status == 0, "the host program failed and did not say why");
