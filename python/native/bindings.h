@@ -30,5 +30,6 @@ void translate_errors();
 void bind_compiler(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_sharing(nb::module_& module);
+void bind_streams(nb::module_& module);
 
 }  // namespace om2::python

@@ -1,49 +1,29 @@
 #include <nanobind/stl/string.h>
 
-#include <cstring>
 #include <vector>
 
 #include "arrays.h"
 #include "bindings.h"
-#include "inputs.h"
+#include "gil.h"
 #include "om2/om2.hpp"
+#include "run_arguments.h"
 
 namespace om2::python {
 namespace {
 
-/// For the values that the runtime keeps in its result: sequences and optionals.
-nb::object copy_of(const om2_value& value) {
-  if (value.kind == OM2_ABSENT) return nb::none();
-  if (value.kind == OM2_SEQUENCE) {
-    nb::list elements;
-    for (const om2_value& element : std::span(value.elements, value.length)) {
-      elements.append(copy_of(element));
-    }
-    return elements;
-  }
-  ArrayMemory memory(value.bytes);
-  if (memory.data() != nullptr && value.bytes > 0)
-    std::memcpy(memory.data(), value.data, value.bytes);
-  return std::move(memory).into_array(value);
+nb::list run(const Model& model, const nb::dict& inputs, nb::handle encode, nb::handle options) {
+  RunArguments arguments(model, inputs, encode, options);
+  return arguments.take_outputs([&] {
+    const GilReleased released;
+    return model.run(arguments.inputs(), arguments.options());
+  }());
 }
 
-nb::list run(const Model& model, const nb::dict& named_inputs, nb::handle encode) {
-  const Inputs inputs(named_inputs, encode);
-  // Each output has memory of its own, so that keeping one does not keep the others.
-  std::vector<ArrayMemory> memory(model.outputs().size());
-  const om2_allocator allocate = [](void* context, size_t output, const om2_value* tensor) {
-    return (static_cast<ArrayMemory*>(context)[output] = ArrayMemory(tensor->bytes)).data();
-  };
-  const Result result = [&] {
-    const nb::gil_scoped_release released;
-    return model.run(inputs.values(), {.allocate = allocate, .allocate_context = memory.data()});
-  }();
-  nb::list outputs;
-  for (size_t i = 0; i < memory.size(); ++i) {
-    const bool in_place = memory[i].data() != nullptr;
-    outputs.append(in_place ? std::move(memory[i]).into_array(result[i]) : copy_of(result[i]));
-  }
-  return outputs;
+size_t workspace_size(const Model& model, const nb::dict& inputs, nb::handle encode,
+                      nb::handle options) {
+  const RunArguments arguments(model, inputs, encode, options);
+  const GilReleased released;
+  return model.workspace_size(arguments.inputs(), arguments.options());
 }
 
 void load(Model* model, nb::handle archive, int32_t threads, const std::string& target,
@@ -57,7 +37,7 @@ void load(Model* model, nb::handle archive, int32_t threads, const std::string& 
                                  .model = c_string(name),
                                  .weight_folder = c_string(weight_folder)};
   const auto load_from = [&](const auto& source) {
-    const nb::gil_scoped_release released;
+    const GilReleased released;
     new (model) Model(source, options);
   };
   if (nb::isinstance<nb::bytes>(archive)) {
@@ -104,7 +84,8 @@ void bind_model(nb::module_& module) {
       .def("__init__", load)
       .def("describe", describe_loaded)
       .def("target", [](const Model& model) { return model.description().target; })
-      .def("run", run);
+      .def("workspace_size", workspace_size)
+      .def("run", run, nb::arg(), nb::arg(), nb::arg().none());
 }
 
 }  // namespace om2::python

@@ -87,4 +87,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): na
   bind_compiler(module);
   bind_model(module);
   bind_sharing(module);
+  bind_streams(module);
 }

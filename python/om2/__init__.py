@@ -26,6 +26,7 @@ from om2._errors import (
 from om2._model import Model, load
 from om2._ports import Axis, Port
 from om2._sharing import Stats, StoreItem, StoreStats, list_models, stats
+from om2._streams import Event, Stream, default_stream
 
 __version__: str = _native.version()
 
@@ -35,6 +36,7 @@ __all__ = [
     "Axis",
     "CancelledError",
     "Error",
+    "Event",
     "FileError",
     "InternalError",
     "Model",
@@ -47,6 +49,7 @@ __all__ = [
     "Stats",
     "StoreItem",
     "StoreStats",
+    "Stream",
     "Summary",
     "TargetError",
     "ToolchainError",
@@ -54,6 +57,7 @@ __all__ = [
     "VersionError",
     "WaitTimeoutError",
     "compile",
+    "default_stream",
     "list_models",
     "load",
     "stats",

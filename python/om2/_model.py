@@ -1,6 +1,7 @@
 """Loading an archive and running it."""
 
 from collections.abc import Mapping
+from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,10 @@ import numpy as np
 
 from om2 import _native
 from om2._errors import ArgumentError, explained
+from om2._futures import RunFuture
 from om2._ports import Port, ports_from
+from om2._run_options import run_options
+from om2._streams import Stream, default_stream
 from om2._values import AnyPath, PathOrContent, decode, encode, encode_path, path_or_content
 
 
@@ -33,22 +37,55 @@ class Model:
         self.target = native.target()
         self.origin = description["origin"]
         self.properties = description["properties"]
+        self._native = native
         self._run = native.run
         self._encode = partial(encode, {port.name: port for port in self.inputs})
         self._output_names = [port.name for port in self.outputs]
         self._gives_packed = any(not hasattr(np, port.element_type) for port in self.outputs)
 
-    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    def run(self, inputs: Mapping[str, Any], *, workspace: Any = None) -> dict[str, Any]:
         """Runs the model, with the GIL released, and gives its outputs in the model's order.
 
         A tensor is an array, a sequence is a list of arrays, and an absent optional is None.
         Dense, aligned arrays are read in place; the outputs are new arrays.
-        """
-        return dict(zip(self._output_names, self._run_in_order(inputs)))  # noqa: B905 - hot path
 
-    def _run_in_order(self, inputs: Mapping[str, Any]) -> list[Any]:
-        outputs = self._run(inputs if type(inputs) is dict else _as_dict(inputs), self._encode)
+        workspace: writable memory of `workspace_size` bytes, for the intermediate tensors.
+        """
+        options = None if workspace is None else run_options(workspace)
+        return dict(zip(self._output_names, self._run_in_order(inputs, options)))  # noqa: B905 - hot
+
+    def run_async(
+        self, inputs: Mapping[str, Any], *, stream: Stream | None = None, workspace: Any = None
+    ) -> Future[dict[str, Any]]:
+        """Queues what `run` does, on the default stream unless one is given.
+
+        The arrays are kept alive, and read when the run's turn comes: do not change them before.
+        """
+        return self._queue(inputs, stream or default_stream(), run_options(workspace))
+
+    def workspace_size(self, inputs: Mapping[str, Any]) -> int:
+        """The bytes that a run of these inputs needs. If shapes depend on data, it does the run."""
+        return self._native.workspace_size(_as_dict(inputs), self._encode, run_options(None))
+
+    def _run_in_order(
+        self, inputs: Mapping[str, Any], options: "_native.RunOptions | None" = None
+    ) -> list[Any]:
+        given = inputs if type(inputs) is dict else _as_dict(inputs)
+        outputs = self._run(given, self._encode, options)
         return [decode(output) for output in outputs] if self._gives_packed else outputs
+
+    def _queue(
+        self, inputs: Mapping[str, Any], stream: Stream, options: "_native.RunOptions | None"
+    ) -> Future[dict[str, Any]]:
+        names = self._output_names
+        return stream._courier.submit(
+            lambda: RunFuture(
+                _native.QueuedRun(
+                    stream._native, self._native, _as_dict(inputs), self._encode, options
+                ),
+                lambda outputs: dict(zip(names, map(decode, outputs), strict=True)),
+            )
+        )
 
     def __repr__(self) -> str:
         inputs = [port.name for port in self.inputs]

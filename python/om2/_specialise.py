@@ -52,13 +52,22 @@ class SpecialisingModel:
         except NeedsSpecialisation as need:
             self._learn(need)
 
-    def run(self, inputs: Mapping[str, Any]) -> list[Any]:
+    def run(
+        self, inputs: Mapping[str, Any], options: _native.RunOptions | None = None
+    ) -> list[Any]:
         """The outputs, in the model's order."""
         if self.general:
-            return self.general._run_in_order(inputs)
+            return self.general._run_in_order(inputs, options)
+        model, rest = self.specialised(inputs)
+        return model._run_in_order(rest, options)
+
+    def specialised(self, inputs: Mapping[str, Any]) -> tuple[Model, Mapping[str, Any]]:
+        """The model for these inputs, and those of them that it does not have compiled in."""
+        if self.general:
+            return self.general, inputs
         with self._lock:
             model, facts = self._variant_for(inputs)
-        return model._run_in_order({n: v for n, v in inputs.items() if n not in facts.constants})
+        return model, {n: v for n, v in inputs.items() if n not in facts.constants}
 
     def _variant_for(self, inputs: Mapping[str, Any]) -> tuple[Model, Facts]:
         while True:

@@ -64,4 +64,6 @@ def failure(kind: type[Exception], text: object) -> Exception:
 
 
 def translated(error: om2.Error) -> Exception:
+    if isinstance(error, om2.CancelledError):
+        return failure(Fail, "Exiting due to terminate flag being set to true.")
     return failure(_COUNTERPARTS.get(type(error), Fail), error)

@@ -8,6 +8,9 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NoReturn
 
+import numpy as np
+
+from om2 import _native
 from om2.ort import _errors
 
 
@@ -103,13 +106,23 @@ class SessionOptions:
 
 @dataclass(eq=False)
 class RunOptions:
-    terminate: bool = False
-    """Makes runs fail before they start."""
     only_execute_path_to_fetches: bool = False
     log_severity_level: int = -1
     log_verbosity_level: int = 0
     logid: str = ""
     _entries: dict[str, str] = field(default_factory=dict, repr=False)
+    _ours: "_native.RunOptions" = field(
+        default_factory=lambda: {"cancel": np.zeros(1, np.int32)}, repr=False
+    )
+
+    @property
+    def terminate(self) -> bool:
+        """Makes runs with these options fail before their next task."""
+        return bool(self._ours["cancel"][0])
+
+    @terminate.setter
+    def terminate(self, value: bool) -> None:
+        self._ours["cancel"][0] = bool(value)
 
     def add_run_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value

@@ -1,10 +1,10 @@
 """InferenceSession."""
 
 import os
-import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from concurrent import futures
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -71,18 +71,20 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """Gives the named outputs, or all of them. All are computed either way."""
-        if run_options and run_options.terminate:
-            raise _errors.failure(_errors.Fail, "Exiting due to terminate flag being set to true.")
         try:
-            outputs = self._model.run(input_feed)
+            outputs = self._model.run(input_feed, run_options._ours if run_options else None)
         except om2.Error as error:
-            if missing := [name for name in self._required if name not in input_feed]:
-                raise ValueError(
-                    f"Required inputs ({missing}) are missing from input feed ({list(input_feed)})."
-                ) from error
-            raise _errors.translated(error) from error
-        if not output_names:
-            return outputs
+            raise self._translated(error, input_feed) from error
+        return self._chosen(output_names, outputs) if output_names else outputs
+
+    def _translated(self, error: om2.Error, input_feed: Mapping[str, Any]) -> Exception:
+        if missing := [name for name in self._required if name not in input_feed]:
+            return ValueError(
+                f"Required inputs ({missing}) are missing from input feed ({list(input_feed)})."
+            )
+        return _errors.translated(error)
+
+    def _chosen(self, output_names: Sequence[str], outputs: list[Any]) -> list[Any]:
         try:
             return [outputs[self._output_positions[name]] for name in output_names]
         except KeyError as error:
@@ -106,17 +108,32 @@ class InferenceSession:
         user_data: Any,
         run_options: RunOptions | None = None,
     ) -> None:
-        """Calls `callback(outputs, user_data, error_text)` from another thread."""
-        feed = dict(input_feed)
+        """Queues the run; another thread calls `callback(outputs, user_data, error_text)`."""
+        feed, names = dict(input_feed), list(output_names or self._output_positions)
+        try:
+            model, rest = self._model.specialised(feed)
+            run = model._queue(rest, self._stream, run_options._ours if run_options else None)
+        except om2.Error as error:
+            run = futures.Future()
+            run.set_exception(error)
 
-        def work() -> None:
+        def report() -> None:
             try:
-                outputs, error_text = self.run(output_names, feed, run_options), ""
-            except Exception as error:
+                outputs, error_text = self._chosen(names, list(run.result().values())), ""
+            except futures.CancelledError:
+                outputs, error_text = [], str(_errors.translated(om2.CancelledError()))
+            except om2.Error as error:
+                outputs, error_text = [], str(self._translated(error, feed))
+            except _errors.InvalidArgument as error:
                 outputs, error_text = [], str(error)
             callback(outputs, user_data, error_text)
 
-        threading.Thread(target=work).start()
+        # A done callback's exception is logged, and so, through this one, is that of `callback`.
+        self._stream.call(report).add_done_callback(lambda call: call.cancelled() or call.result())
+
+    @cached_property
+    def _stream(self) -> om2.Stream:
+        return om2.Stream()
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
