@@ -30,6 +30,7 @@ endfunction()
 
 add_subdirectory(src/base)
 add_subdirectory(src/archive)
+add_subdirectory(src/loader)
 add_subdirectory(src/runtime)
 
 if(OM2_COMPILER)

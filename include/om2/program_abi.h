@@ -35,6 +35,11 @@ typedef struct om2_operand {
   om2_u32 offset_slot; /* In bytes. */
 } om2_operand;
 
+/* A task whose kernel is this plus n executes custom node n of the metadata. Its operands are the
+ * inputs that are used, the outputs that have a type and, if there are counts, an int64 vector for
+ * them. Its scalars are the extents of all inputs and then all outputs; for a count, its bound. */
+enum { OM2_FIRST_CUSTOM_NODE = 0x40000000 };
+
 typedef struct om2_task {
   om2_u32 kernel; /* Index into the model's kernels. */
   om2_u32 first_operand, operand_count;

@@ -36,6 +36,7 @@ CompileOptions options_in(const nb::kwargs& given) {
   read_option(given, "print_after", options.print_after);
   read_option(given, "skip_passes", options.skip_passes);
   options.external_weights = path_in(given["external_weights"]);
+  for (const nb::handle path : given["custom_ops"]) options.custom_ops.push_back(path_in(path));
   options.keep_source = path_in(given["keep_source"]);
   for (const auto& [name, range] : nb::cast<nb::dict>(given["dims"])) {
     const auto [min, max] = nb::cast<std::pair<int64_t, int64_t>>(range);
@@ -64,6 +65,13 @@ nb::dict describe_compiled(const ModelSummary& model) {
   }
   nb::dict described = describe(model.info);
   described["kernels"] = kernels;
+  nb::dict libraries;
+  for (const CustomLibraryInfo& library : model.info.custom_libraries) {
+    nb::list needs;
+    for (const std::string& need : library.needs) needs.append(text(need));
+    libraries[text(library.name)] = needs;
+  }
+  described["custom_libraries"] = libraries;
   described["tasks"] = model.tasks;
   described["weight_bytes"] = model.weight_bytes;
   return described;
@@ -87,6 +95,9 @@ nb::dict compile_models(const nb::list& named, nb::handle output, const nb::kwar
   described["archive_bytes"] = summary.archive_bytes;
   described["weight_bytes"] = summary.weight_bytes;
   described["rewrites"] = summary.rewrites;
+  nb::list warnings;
+  for (const std::string& warning : summary.warnings) warnings.append(text(warning));
+  described["warnings"] = warnings;
   described["seconds"] = summary.seconds;
   return described;
 }

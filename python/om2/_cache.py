@@ -13,7 +13,7 @@ import json
 import os
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,21 +31,23 @@ _SETTLED_NS = 50_000_000
 class CachedSource:
     """An ONNX model whose compiles go through the cache."""
 
-    def __init__(self, source: Path | bytes) -> None:
+    def __init__(self, source: Path | bytes, custom_ops: Sequence[Path] = ()) -> None:
+        """`custom_ops` are shared libraries: what a source file includes cannot be seen here."""
+        self._custom_ops = list(custom_ops)
         self._source = source.absolute() if isinstance(source, Path) else source
         self._stamps: dict[Path, object] = {}
         key = _key(_build_digest(), self._digest(self._source))
         self.outline: _native.Outline = _read_note(key) or self._read_outline(key)
         external = [self._digest(Path(os.fsdecode(f))) for f in self.outline["external_files"]]
-        self._key = _key(key, external)
+        self._key = _key(key, external, [self._digest(path) for path in custom_ops])
 
     def outlive_file(self) -> None:
         """Lets later builds work though the file has gone, unless it has external data."""
         if isinstance(self._source, Path) and not self.outline["external_files"]:
             content = self._source.read_bytes()
             self._require_unchanged()
+            del self._stamps[self._source]
             self._source = content
-            self._stamps.clear()
 
     def build(self, facts: Facts, dims: Mapping[str, int], threads: int) -> Model:
         """Loads the archive for this CPU, compiling it first if the cache lacks it."""
@@ -76,6 +78,7 @@ class CachedSource:
                 constants=facts.constants,
                 dims=dims,
                 targets="native",
+                custom_ops=self._custom_ops,
             )
         finally:
             self._require_unchanged()

@@ -3,6 +3,7 @@
 import operator
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +30,8 @@ class ModelSummary:
     kernels: int
     """Distinct kernels for each target."""
     weight_bytes: int
+    custom_libraries: dict[str, list[str]]
+    """By name, each with the shared libraries that it needs."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ def compile(
     constants: Mapping[str, Any] | None = None,
     targets: str | Iterable[str] = (),
     external_weights: AnyPath | None = None,
+    custom_ops: AnyPath | Iterable[AnyPath] = (),
     skip_passes: str | Iterable[str] = (),
     print_after: str | Iterable[str] = (),
     keep_source: AnyPath | None = None,
@@ -92,13 +96,15 @@ def compile(
     constants: arrays by input name; those inputs are fixed, and are not inputs of the archive.
     targets: instruction sets, or "native"; by default this CPU's best and the common one.
     external_weights: a folder for the weights, which other archives can share.
+    custom_ops: libraries of custom operators: shared libraries, or C or C++ files to build.
     skip_passes: pass names, or "all" for every optional one.
     print_after: pass names, "lower", "plan" or "all"; prints the graph to sys.stdout.
     keep_source: a folder for the generated C++.
     progress: called with (stage, done, total); an exception from it stops the compile.
     """
     named = _named(model)
-    for _, source in named:
+    libraries = [custom_ops] if isinstance(custom_ops, str | os.PathLike) else list(custom_ops)
+    for source in (*(source for _, source in named), *libraries):
         _refuse_overwriting(source, output)
     summary = _native.compile(
         [(name, path_or_content(source)) for name, source in named],
@@ -115,12 +121,15 @@ def compile(
         },
         targets=_names(targets),
         external_weights=encode_path(external_weights or ""),
+        custom_ops=[encode_path(path) for path in libraries],
         print_after=_names(print_after),
         skip_passes=_names(skip_passes),
         keep_source=encode_path(keep_source or ""),
         print=lambda text: sys.stdout.write(text),
         progress=progress,
     )
+    for warning in summary["warnings"]:
+        warnings.warn(warning, stacklevel=2)
     return Summary(
         models={compiled["name"]: _summarise(compiled) for compiled in summary["models"]},
         targets=tuple(summary["models"][0]["kernels"]),
@@ -150,6 +159,7 @@ def _summarise(model: "_native.Compiled") -> ModelSummary:
         tasks=model["tasks"],
         kernels=max(model["kernels"].values(), default=0),
         weight_bytes=model["weight_bytes"],
+        custom_libraries=model["custom_libraries"],
     )
 
 

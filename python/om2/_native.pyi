@@ -30,6 +30,7 @@ class Outline(Description):
 
 class Compiled(Description):
     kernels: dict[str, int]
+    custom_libraries: dict[str, list[str]]
     tasks: int
     weight_bytes: int
 
@@ -38,6 +39,7 @@ class Summary(TypedDict):
     archive_bytes: int
     weight_bytes: int
     rewrites: dict[str, int]
+    warnings: list[str]
     seconds: float
 
 class Model:
@@ -113,6 +115,7 @@ def compile(
     constants: dict[str, Packed],
     targets: list[str],
     external_weights: bytes,
+    custom_ops: list[bytes],
     print_after: list[str],
     skip_passes: list[str],
     keep_source: bytes,

@@ -28,6 +28,9 @@ inline std::string weight_entry(const ContentId& id) { return std::string(kWeigh
 inline std::string kernels_entry(const Target& target) {
   return "data/kernels/" + target.name + ".so";
 }
+inline std::string custom_library_entry(const ContentId& id) {
+  return "data/custom_ops/" + id + ".so";
+}
 inline std::string model_folder(size_t model) { return "data/model_" + std::to_string(model); }
 inline std::string meta_entry(size_t model) { return model_folder(model) + "/model_meta.json"; }
 inline std::string debug_entry(size_t model) { return model_folder(model) + "/debug.json"; }

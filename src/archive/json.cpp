@@ -16,6 +16,12 @@ using Json = nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, name, architecture, features)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AxisInfo, min, max, name)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CustomLibraryInfo, name, id, needs, stays_loaded)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CustomAttribute, name, type, shape, lengths)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CustomTensor, type, axes, used)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CustomNodeInfo, name, domain, type, version, opset, library,
+                                   inputs, outputs, output_count, counts, attributes, state_bytes,
+                                   first_weight)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskInfo, kind, nodes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckInfo, text, remedy)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DebugInfo, tasks, checks)
@@ -42,7 +48,8 @@ static void from_json(const Json& json, ValueInfo& value) {
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelInfo, name, inputs, outputs, kernels, weights,
-                                   shapes_depend_on_data, origin, properties)
+                                   shapes_depend_on_data, origin, properties, custom_libraries,
+                                   custom_nodes)
 
 namespace {
 
@@ -130,7 +137,13 @@ format::Manifest parse_manifest(std::span<const std::byte> text) {
 }
 
 ModelInfo parse_model_info(std::span<const std::byte> text) {
-  return parse(text, "model metadata", [](const Json& json) { return json.get<ModelInfo>(); });
+  ModelInfo info =
+      parse(text, "model metadata", [](const Json& json) { return json.get<ModelInfo>(); });
+  for (const CustomNodeInfo& node : info.custom_nodes) {
+    if (is_consistent(node, info.custom_libraries.size(), info.weights.size())) continue;
+    throw_damaged(fmt::format("the description of node '{}' is not valid", node.name));
+  }
+  return info;
 }
 
 DebugInfo parse_debug_info(std::span<const std::byte> text) {

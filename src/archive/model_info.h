@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "archive/custom_info.h"
 #include "archive/value_info.h"
 #include "base/bytes.h"
 
@@ -23,6 +24,8 @@ struct ModelInfo {
   /// version.
   std::map<std::string, std::string> origin;
   std::map<std::string, std::string> properties;  // The ONNX file's metadata_props.
+  std::vector<CustomLibraryInfo> custom_libraries;
+  std::vector<CustomNodeInfo> custom_nodes;  // In the program's order.
 };
 
 }  // namespace om2

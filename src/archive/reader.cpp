@@ -165,6 +165,10 @@ Bytes ArchiveReader::kernel_library(const Target& target) const {
   return naming_archive([&] { return checked(format::kernels_entry(target)); });
 }
 
+Bytes ArchiveReader::custom_library(const ContentId& id) const {
+  return naming_archive([&] { return checked(format::custom_library_entry(id)); });
+}
+
 size_t ArchiveReader::bytes_per_kernel(const Target& target) const {
   const auto count = kernel_counts_.find(target.name);
   if (count == kernel_counts_.end() || count->second == 0) return 0;
@@ -237,6 +241,7 @@ void ArchiveReader::verify() const {
     const ModelInfo info = model_info(model);
     for (const Target& target : targets_) kernel_ids(info, target);
     for (const ContentId& id : info.weights) weight(id);
+    for (const CustomLibraryInfo& library : info.custom_libraries) custom_library(library.id);
   }
   for (const StoredWeight& stored : weights_) {
     const OpenWeight open = {&stored, weight_data(stored)};

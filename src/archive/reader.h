@@ -71,6 +71,7 @@ class ArchiveReader {
   DebugInfo debug_info(size_t model) const;
   Bytes host_program(size_t model) const;
   Bytes kernel_library(const Target& target) const;
+  Bytes custom_library(const ContentId& id) const;
   /// Kernels have code in common, so each counts as an equal part of their library.
   size_t bytes_per_kernel(const Target& target) const;
   const StoredWeight& weight(const ContentId& id) const;

@@ -69,6 +69,11 @@ void ArchiveWriter::add_kernel_library(const Target& target, std::span<const std
   state_->manifest.targets.push_back(target);
 }
 
+void ArchiveWriter::add_custom_library(const ContentId& id, std::span<const std::byte> library) {
+  const std::string name = format::custom_library_entry(id);
+  if (!state_->manifest.files.contains(name)) state_->add_file(name, library);
+}
+
 void ArchiveWriter::add_model(const ModelInfo& info, const DebugInfo& debug,
                               std::span<const std::byte> host_program) {
   const size_t model = state_->manifest.models.size();

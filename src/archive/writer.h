@@ -24,6 +24,8 @@ class ArchiveWriter {
   /// Tells whether the id was new.
   bool add_weight(const ContentId& id, const std::string& packing, std::span<const std::byte> data);
   void add_kernel_library(const Target& target, std::span<const std::byte> library);
+  /// Once per id.
+  void add_custom_library(const ContentId& id, std::span<const std::byte> library);
   void add_model(const ModelInfo& info, const DebugInfo& debug,
                  std::span<const std::byte> host_program);
 

@@ -21,6 +21,7 @@ struct CompileFlags {
   std::vector<std::string> gears;
   std::vector<std::string> targets;
   std::string external_weights;
+  std::vector<std::string> custom_ops;
   std::vector<std::string> print_after;
   std::vector<std::string> skip_passes;
   std::string keep_source;

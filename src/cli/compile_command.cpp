@@ -34,6 +34,7 @@ CompileReport compile_command(const CompileFlags& flags, bool json) {
                          .dims = parse_dims(flags.extents.dims),
                          .targets = flags.targets,
                          .external_weights = flags.external_weights,
+                         .custom_ops = flags.custom_ops,
                          .print_after = flags.print_after,
                          .skip_passes = flags.skip_passes,
                          .keep_source = flags.keep_source};
@@ -47,6 +48,7 @@ CompileReport compile_command(const CompileFlags& flags, bool json) {
     map_file(files.back());  // A mistyped model should be blamed before the output that it implies.
   }
   const std::string output = flags.output.empty() ? default_output(files) : flags.output;
+  files.insert(files.end(), flags.custom_ops.begin(), flags.custom_ops.end());
   check_output(output, files);
 
   const InterruptGuard guard;
@@ -60,6 +62,10 @@ CompileReport compile_command(const CompileFlags& flags, bool json) {
     bar.show(stage, done, total);
   };
   CompileSummary summary = compile(sources, output, options);
+  bar.wipe();
+  for (const std::string& warning : summary.warnings) {
+    print(stderr, "warning: " + printable(warning) + "\n");
+  }
   CompileReport report{.archive = output,
                        .archive_bytes = summary.archive_bytes,
                        .weight_folder = flags.external_weights,

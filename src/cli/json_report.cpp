@@ -51,6 +51,23 @@ Json target_json(const Target& target) {
           {"missing_features", missing_features(target)}};
 }
 
+Json custom_libraries_json(const ModelInfo& model) {
+  Json libraries = Json::array();
+  for (const CustomLibraryInfo& library : model.custom_libraries) {
+    libraries.push_back({{"name", library.name},
+                         {"id", library.id},
+                         {"needs", library.needs},
+                         {"nodes", Json::array()}});
+  }
+  for (const CustomNodeInfo& node : model.custom_nodes) {
+    libraries[node.library]["nodes"].push_back({{"name", node.name},
+                                                {"operator", operator_name(node.domain, node.type)},
+                                                {"version", node.version},
+                                                {"state_bytes", node.state_bytes}});
+  }
+  return libraries;
+}
+
 Json model_json(const ModelReport& model) {
   Json targets = Json::array();
   for (const auto& [target, kernels] : model.info.kernels) targets.push_back(target);
@@ -61,6 +78,7 @@ Json model_json(const ModelReport& model) {
           {"tasks", model.tasks},
           {"kernels", model.kernels},
           {"weight_bytes", model.weight_bytes},
+          {"custom_libraries", custom_libraries_json(model.info)},
           {"origin", model.info.origin},
           {"properties", model.info.properties}};
 }
@@ -122,7 +140,8 @@ Json report_json(const SharingReport& report) {
   for (const auto& [target, count] : report.kernels) kernels[target] = shared_json(count);
   return {{"archives", to_array(report.archives, report_json)},
           {"weights", shared_json(report.weights)},
-          {"kernels", kernels}};
+          {"kernels", kernels},
+          {"libraries", shared_json(report.libraries)}};
 }
 
 Json report_json(const VerifyReport& report) {

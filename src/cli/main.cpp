@@ -84,6 +84,8 @@ void add_compile(CLI::App& app, Invocation& call) {
       .add_option("--external-weights", flags.external_weights,
                   "Write the weights into this folder, which other archives can share")
       ->type_name("DIR");
+  add_repeated(command, "--custom-ops", flags.custom_ops, "LIB.so|OPS.cpp",
+               "Custom operators, to be stored in the archive");
   add_repeated(command, "--print-after", flags.print_after, "PASS,...",
                "Print the graph after a pass, or after lower, plan or all")
       ->delimiter(',');

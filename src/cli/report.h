@@ -92,6 +92,7 @@ struct SharingReport {
   std::vector<InspectReport> archives;
   SharedCount weights;
   std::map<std::string, SharedCount> kernels;  // By target.
+  SharedCount libraries;                       // Of custom operators.
 };
 
 struct VerifyReport {

@@ -42,22 +42,33 @@ std::map<ContentId, int64_t> kernels_of(const ArchiveReader& reader, const Model
   return kernels;
 }
 
+std::map<ContentId, int64_t> libraries_of(const ArchiveReader& reader, const ModelInfo& model) {
+  std::map<ContentId, int64_t> libraries;
+  for (const CustomLibraryInfo& library : model.custom_libraries) {
+    libraries[library.id] = std::ssize(reader.custom_library(library.id).view);
+  }
+  return libraries;
+}
+
 }  // namespace
 
 SharingReport sharing_command(const std::vector<std::string>& archives) {
   SharingReport report;
   Census weights;
+  Census libraries;
   std::map<std::string, Census> kernels;
   for (const std::string& archive : archives) {
     const ArchiveReader reader(archive);
     for (const ModelReport& model : report.archives.emplace_back(report_on(reader)).models) {
       weights.add_user(weights_of(reader, model.info));
+      libraries.add_user(libraries_of(reader, model.info));
       for (const Target& target : reader.targets()) {
         kernels[target.name].add_user(kernels_of(reader, model.info, target));
       }
     }
   }
   report.weights = weights.count();
+  report.libraries = libraries.count();
   for (const auto& [target, census] : kernels) report.kernels[target] = census.count();
   return report;
 }

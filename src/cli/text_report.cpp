@@ -100,11 +100,31 @@ void write(Page& page, const ExternalWeights& external) {
                                     size_text(external.bytes), external.folder));
 }
 
+void write_custom_libraries(Page& page, const ModelInfo& model) {
+  for (size_t number = 0; number < model.custom_libraries.size(); ++number) {
+    const CustomLibraryInfo& library = model.custom_libraries[number];
+    const std::string needs = joined(library.needs, std::identity());
+    page.line("library", library.name + (needs.empty() ? "" : ", which needs " + needs));
+    std::map<std::string, std::pair<int64_t, int64_t>> totals;  // Nodes, and bytes of state.
+    for (const CustomNodeInfo& node : model.custom_nodes) {
+      if (node.library != number) continue;
+      auto& [nodes, bytes] = totals[operator_name(node.domain, node.type)];
+      ++nodes;
+      bytes += static_cast<int64_t>(node.state_bytes);
+    }
+    for (const auto& [name, total] : totals) {
+      page.line("", fmt::format("{}: {} node{}, {} of state", name, total.first,
+                                total.first == 1 ? "" : "s", size_text(total.second)));
+    }
+  }
+}
+
 void write(Page& page, const ModelReport& model) {
   page.table("inputs", model.info.inputs, port_text);
   page.table("outputs", model.info.outputs, port_text);
   page.line("kernels", fmt::format("{}, for {} tasks", model.kernels, model.tasks));
   page.line("weights", size_text(model.weight_bytes));
+  write_custom_libraries(page, model.info);
 }
 
 void write(Page& page, const SetupReport& setup) {
@@ -173,6 +193,7 @@ void write(Page& page, const SharingReport& report) {
   for (const auto& [target, count] : report.kernels) {
     page.line("kernels", fmt::format("{} ({})", shared_text(count), target));
   }
+  if (report.libraries.items > 0) page.line("library", shared_text(report.libraries));
 }
 
 void write(Page& page, const VerifyReport& report) {

@@ -11,4 +11,4 @@ target_include_directories(om2_compiler PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(om2_compiler PRIVATE $<$<CONFIG:Release>:-O1> -ffp-contract=off)
 target_link_libraries(om2_compiler
   PUBLIC om2_base
-  PRIVATE om2 om2_archive_writer om2_import om2_toolchain xxhash)
+  PRIVATE om2 om2_archive_writer om2_import om2_loader om2_toolchain xxhash)

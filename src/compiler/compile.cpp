@@ -4,6 +4,8 @@
 #include <chrono>
 
 #include "compiler/bundle.h"
+#include "compiler/custom/lower_custom.h"
+#include "compiler/custom/prepare.h"
 #include "compiler/import/import.h"
 #include "compiler/lower/lower_model.h"
 #include "compiler/ops/table.h"
@@ -24,12 +26,20 @@ std::vector<Target> choose_targets(std::vector<std::string> names) {
   return targets;
 }
 
-OnnxModel import_model(const OnnxSource& source) {
-  const auto is_built_in = [](std::string_view domain, std::string_view type) {
-    return find_operator(domain, type) != nullptr;
+OnnxModel import_model(const OnnxSource& source, const CustomLibraries& libraries) {
+  const auto is_built_in = [&](std::string_view domain, std::string_view type) {
+    return find_operator(domain, type) != nullptr || libraries.has(domain, type);
   };
   return source.bytes.owner ? import_onnx_bytes(source.bytes, source.path, is_built_in)
                             : import_onnx_file(source.path, is_built_in);
+}
+
+ModelInfo lower(const OnnxModel& model, const CustomLibraries& libraries,
+                const CompileOptions& options, Graph& graph) {
+  CustomLowering custom(libraries, options);
+  ModelInfo info = lower_model(model, {find_operator, custom}, options, graph);
+  prepare_custom_nodes(graph);
+  return info;
 }
 
 /// Runs `step`, and names the source in its errors.
@@ -53,11 +63,12 @@ CompileSummary compile(const std::vector<OnnxSource>& sources, const std::string
   const std::vector<Target> targets = choose_targets(options.targets);
   const std::vector<std::string> names = model_names(sources);
   check_pass_names(options);
+  const CustomLibraries libraries(options, targets);
 
   std::vector<OnnxModel> models;
   for (const OnnxSource& source : sources) {
     report(options, "reading the model", std::ssize(models), std::ssize(sources));
-    models.push_back(import_model(source));
+    models.push_back(import_model(source, libraries));
   }
   check_option_names(models, options);
 
@@ -67,7 +78,7 @@ CompileSummary compile(const std::vector<OnnxSource>& sources, const std::string
     Graph graph;
     ModelInfo info = naming(sources[i], [&] {
       const OnnxModel model = std::move(models[i]);  // Only the graph is needed from here on.
-      return lower_model(model, find_operator, options_for(model, options), graph);
+      return lower(model, libraries, options_for(model, options), graph);
     });
     info.name = names[i];
     for (const auto& [pass, count] : run_pipeline(graph, options)) rewrites[pass] += count;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,8 @@ struct CompileOptions {
   std::vector<std::string> targets;
   /// A folder for the weights, as files named by their content. Empty: they go into the archive.
   std::string external_weights;
+  /// Libraries of custom operators: shared libraries, or C or C++ files to build.
+  std::vector<std::string> custom_ops;
 
   std::vector<std::string> print_after;  // Pass names, "lower", "plan" or "all".
   std::vector<std::string> skip_passes;  // Pass names, or "all" for every optional one.
@@ -55,6 +58,7 @@ struct CompileSummary {
   int64_t archive_bytes = 0;
   int64_t weight_bytes = 0;                 // Each distinct weight once, external ones too.
   std::map<std::string, int64_t> rewrites;  // How often each pass changed the graph.
+  std::set<std::string> warnings;
   double seconds = 0;
 };
 

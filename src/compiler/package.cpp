@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/custom/store.h"
 #include "compiler/toolchain/content_id.h"
 
 namespace om2 {
@@ -29,19 +30,25 @@ void Package::add(Graph& graph, ModelInfo info, Usage usage) {
   sources_.push_back(std::move(program.sources));
   debug_.push_back(std::move(program.debug));
   summary_.models.push_back({.info = std::move(info), .tasks = std::ssize(plan.tasks)});
-  store_weights(plan, summary_.models.back());
+  store_weights(plan, program, summary_.models.back());
 }
 
-void Package::store_weights(const Plan& plan, ModelSummary& model) {
+void Package::store_weights(const Plan& plan, const Program& program, ModelSummary& model) {
   std::vector<ContentId>& ids = model.info.weights;
   std::set<ContentId> counted;
-  for (const Weight& weight : plan.weights) {
-    report(options_, "packing weights", std::ssize(ids), std::ssize(plan.weights));
-    const Bytes bytes = weight.bytes();
+  const auto add_weight = [&](const Bytes& bytes, const std::string& packing) {
     const int64_t size = std::ssize(bytes.view);
     const ContentId& id = ids.emplace_back(content_id(bytes.view));
-    if (archive_.add_weight(id, weight.packing(), bytes.view)) summary_.weight_bytes += size;
+    if (archive_.add_weight(id, packing, bytes.view)) summary_.weight_bytes += size;
     if (counted.insert(id).second) model.weight_bytes += size;
+  };
+  for (const Weight& weight : plan.weights) {
+    report(options_, "packing weights", std::ssize(ids), std::ssize(plan.weights));
+    add_weight(weight.bytes(), weight.packing());
+  }
+  store_custom_nodes(program.custom_nodes, model.info, archive_, add_weight);
+  for (const CustomLibraryInfo& library : model.info.custom_libraries) {
+    if (std::string text = warning_about(library); !text.empty()) summary_.warnings.insert(text);
   }
 }
 

@@ -24,7 +24,7 @@ class Package {
   CompileSummary finish(const std::vector<Target>& targets);
 
  private:
-  void store_weights(const Plan& plan, ModelSummary& model);
+  void store_weights(const Plan& plan, const Program& program, ModelSummary& model);
   void keep_sources() const;
 
   const CompileOptions& options_;

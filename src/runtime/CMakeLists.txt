@@ -5,7 +5,7 @@ find_package(Threads REQUIRED)
 om2_sources(sources)
 add_library(om2_runtime OBJECT ${sources})
 target_compile_definitions(om2_runtime PRIVATE OM2_VERSION="${PROJECT_VERSION}")
-target_link_libraries(om2_runtime PUBLIC om2_archive Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(om2_runtime PUBLIC om2_loader Threads::Threads)
 
 add_library(om2 SHARED)
 target_link_libraries(om2 PRIVATE om2_runtime)

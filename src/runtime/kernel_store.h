@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "loader/library.h"
 #include "om2/kernel_abi.h"
-#include "runtime/library.h"
 #include "runtime/store.h"
 
 namespace om2::runtime {

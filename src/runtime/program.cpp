@@ -25,7 +25,10 @@ bool tables_fit(const Program& program) {
     return buffer.kind == OM2_BUFFER_LOCAL && buffer.bytes_slot < tables->slot_count &&
            buffer.first_task <= buffer.last_task;
   };
-  const auto task_fits = [&](const om2_task& task) { return task.kernel < program.kernels.size(); };
+  const auto task_fits = [&](const om2_task& task) {
+    return task.kernel < program.kernels.size() ||
+           task.kernel - OM2_FIRST_CUSTOM_NODE < program.custom_nodes.size();
+  };
   return tables->constant_slot_count <= tables->slot_count &&
          std::ranges::all_of(std::span(tables->buffers, tables->buffer_count), buffer_fits) &&
          std::ranges::all_of(std::span(tables->tasks, tables->task_count), task_fits);
@@ -42,17 +45,20 @@ Program load_program(ArchiveReader archive, const om2_load_options& options) {
   const Bytes kernel_library = archive.kernel_library(target);
   const size_t kernel_bytes = archive.bytes_per_kernel(target);
   const Bytes host_program = archive.host_program(model);
+  const std::vector<Bytes> custom_libraries = custom_images(archive, info);
   std::vector<Bytes> weights =
       acquire_weights(archive, info.weights, options.skip_weight_check == 0, options.threads);
 
   const std::string place = fmt::format("'{}'", archive.name());
   try {
+    RestoredNodes custom_nodes = restore_custom_nodes(info, custom_libraries, weights);
     auto interface = std::make_shared<const Interface>(std::move(info), target.name);
     Program program = {.archive = std::move(archive),
                        .model = model,
                        .interface = std::move(interface),
                        .weights = std::move(weights),
                        .kernels = acquire_kernels(kernel_ids, kernel_library.view, kernel_bytes),
+                       .custom_nodes = std::move(custom_nodes),
                        .host = Library(host_program.view)};
     program.tables = program.host.function<om2_program_entry_function>(OM2_PROGRAM_ENTRY)();
     if (!tables_fit(program)) throw_damaged("its host program does not match its metadata");

@@ -6,11 +6,12 @@
 
 #include "archive/reader.h"
 #include "base/bytes.h"
+#include "loader/library.h"
 #include "om2/om2.h"
 #include "om2/program_abi.h"
+#include "runtime/custom_node.h"
 #include "runtime/interface.h"
 #include "runtime/kernel_store.h"
-#include "runtime/library.h"
 
 namespace om2::runtime {
 
@@ -22,6 +23,7 @@ struct Program {
   std::shared_ptr<const Interface> interface;
   std::vector<Bytes> weights;
   std::vector<KernelStore::Handle> kernels;
+  RestoredNodes custom_nodes;
   Library host;
   const om2_program* tables = nullptr;
 };

@@ -145,7 +145,11 @@ void Workspace::launch(uint32_t task) {
     scalars_[i] = slots_[tables_.scalar_slots[row.first_scalar + i]];
   }
   failure_ = 0;
-  program_.kernels[row.kernel]->function(this);
+  if (row.kernel < OM2_FIRST_CUSTOM_NODE) [[likely]] {
+    program_.kernels[row.kernel]->function(this);
+  } else {
+    custom_.execute(*program_.custom_nodes[row.kernel - OM2_FIRST_CUSTOM_NODE], *this, error_);
+  }
   if (error_) std::rethrow_exception(error_);
   if (failure_ != 0) throw_task_failed(program_, task, failure_);
 }

@@ -7,6 +7,7 @@
 
 #include "om2/om2.h"
 #include "om2/program_abi.h"
+#include "runtime/custom_call.h"
 #include "runtime/held_buffers.h"
 #include "runtime/inputs.h"
 #include "runtime/lent_arena.h"
@@ -68,6 +69,7 @@ class Workspace : private om2_frame, private om2_kernel_call {
   LocalBuffers locals_;
   HeldBuffers held_;
   Memory shared_scratch_;
+  CustomCall custom_;
   Team team_;
   Checkpoint checkpoint_;
 };

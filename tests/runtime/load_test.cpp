@@ -121,7 +121,7 @@ TEST(Stores, NeverLendAnUncheckedWeightNorHideDamage) {
 TEST(Library, ANewOneIsNeverTakenForAnOldOne) {
   Sample sample;
   const ArchiveReader archive(sample.write());
-  std::vector<runtime::Library> libraries;
+  std::vector<Library> libraries;
   std::set<om2_kernel> addresses;
   for (int i = 0; i < 20; ++i) {  // Each gets the descriptor number that the last one had.
     libraries.emplace_back(archive.kernel_library(archive.targets()[0]).view);

@@ -6,6 +6,7 @@ change a result are honoured or refused.
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
@@ -77,6 +78,7 @@ class SessionOptions:
     use_per_session_threads: bool = True
     _entries: dict[str, str] = field(default_factory=dict, repr=False)
     _dims: dict[str, int] = field(default_factory=dict, repr=False)
+    _custom_ops: list[Path] = field(default_factory=list, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value
@@ -101,7 +103,10 @@ class SessionOptions:
         _refuse("add_external_initializers", "store the weights in the model or beside it")
 
     def register_custom_ops_library(self, path: str) -> None:
-        _refuse("register_custom_ops_library", "export the model with standard operators")
+        """Takes a shared library of om2's custom operators, not one of ONNX Runtime's."""
+        if Path(path).suffix in (".c", ".cc", ".cpp", ".cxx"):
+            _refuse("way to register a source file", "build a shared library, or use om2.compile")
+        self._custom_ops.append(Path(path).absolute())
 
 
 @dataclass(eq=False)

@@ -42,7 +42,7 @@ class InferenceSession:
         if self._sess_options.optimized_model_filepath:
             warnings.warn("om2 does not write optimized_model_filepath", stacklevel=2)
         try:
-            self._open(_read(path_or_bytes))
+            self._open(_read(path_or_bytes, self._sess_options))
         except om2.Error as error:
             raise _errors.translated(error) from error
 
@@ -182,8 +182,8 @@ class InferenceSession:
         return ""
 
 
-def _read(model: str | bytes | os.PathLike[str]) -> CachedSource:
+def _read(model: str | bytes | os.PathLike[str], options: SessionOptions) -> CachedSource:
     try:
-        return CachedSource(model if isinstance(model, bytes) else Path(model))
+        return CachedSource(model if isinstance(model, bytes) else Path(model), options._custom_ops)
     except om2.ModelError as error:
         raise _errors.failure(_errors.InvalidProtobuf, error) from error

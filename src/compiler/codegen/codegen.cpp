@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/codegen/custom_launches.h"
 #include "compiler/codegen/host_program.h"
 #include "compiler/codegen/kernels.h"
 
@@ -40,7 +41,7 @@ Program generate_code(const Graph& graph, const Plan& plan, Usage usage) {
   std::vector<KernelSource>& kernels = program.sources.kernels;
   std::map<std::string, size_t> numbers;
   std::vector<Launch> launches;
-  for (const Task& task : plan.tasks) {
+  const auto launch_kernel = [&](const Task& task) {
     KernelText text(plan);
     write_kernel(task, text);
     KernelCall call = std::move(text).finish(effort_for(task, usage));
@@ -49,7 +50,12 @@ Program generate_code(const Graph& graph, const Plan& plan, Usage usage) {
             .first->second;
     if (kernel == kernels.size()) kernels.push_back(call.source);
     kernels[kernel].effort = std::max(kernels[kernel].effort, call.source.effort);
-    launches.push_back({kernel, std::move(call.operands), std::move(call.scalars)});
+    return Launch{kernel, std::move(call.operands), std::move(call.scalars)};
+  };
+  CustomLaunches customs;
+  for (const Task& task : plan.tasks) {
+    std::optional<Launch> custom = customs.launch_of(task, plan);
+    launches.push_back(custom ? std::move(*custom) : launch_kernel(task));
 
     TaskInfo& info =
         program.debug.tasks.emplace_back(TaskInfo{std::string(kind_of(*task.node)), {}});
@@ -59,6 +65,7 @@ Program generate_code(const Graph& graph, const Plan& plan, Usage usage) {
   program.sources.host_program = std::move(host.text);
   program.debug.checks = std::move(host.checks);
   program.shapes_depend_on_data = host.reads_data;
+  program.custom_nodes = customs.nodes();
   return program;
 }
 

@@ -10,6 +10,7 @@ struct Program {
   Sources sources;
   DebugInfo debug;
   bool shapes_depend_on_data = false;
+  std::vector<const CustomNode*> custom_nodes;  // As its tasks number them.
 };
 
 /// Whether a program is stored and run many times, or run once while compiling.

@@ -4,6 +4,11 @@
 
 namespace om2 {
 
+KernelCall::Operand operand_for(const Value* value, const Plan& plan) {
+  const Storage& storage = plan.storage.at(value);
+  return {storage.buffer, storage.offset * (bits_of(value->type) / 8)};
+}
+
 const std::vector<Dim>& KernelText::strides(const Value* value) const {
   return plan_.storage.at(value).strides;
 }
@@ -14,10 +19,7 @@ Dim KernelText::first_element(const Value* value) const {
 
 std::string KernelText::pointer(const Value* value) {
   const auto [entry, is_new] = operands_.try_emplace(value, call_.operands.size());
-  if (is_new) {
-    const Storage& storage = plan_.storage.at(value);
-    call_.operands.push_back({storage.buffer, storage.offset * (bits_of(value->type) / 8)});
-  }
+  if (is_new) call_.operands.push_back(operand_for(value, plan_));
   return fmt::format("p{}", entry->second);
 }
 

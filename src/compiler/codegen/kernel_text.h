@@ -23,6 +23,8 @@ struct KernelCall {
   std::vector<Dim> scalars;
 };
 
+KernelCall::Operand operand_for(const Value* value, const Plan& plan);
+
 /// The body of a kernel while it is written. Tensors and open extents become numbered arguments, so
 /// the text says nothing of where in a model it is used, and equal layers give equal kernels.
 class KernelText {

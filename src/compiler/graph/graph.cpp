@@ -44,7 +44,8 @@ std::string_view kind_of(const Node& node) {
                                          "attention", "concat", "scatter", "call", "guard",
                                          "read",      "if",     "loop"};
   static_assert(std::size(kNames) == std::variant_size_v<Primitive>);
-  return kNames[node.primitive.index()];
+  const auto* call = node.as<LibraryCall>();
+  return call != nullptr && call->custom ? "custom" : kNames[node.primitive.index()];
 }
 
 std::string_view name_of(Normalise::Kind kind) {

@@ -103,7 +103,9 @@ class GraphReader {
           read_port("input", input, scope.defined[input.name()] = new_value(input.name())));
     }
     read_nodes(graph.node(), scope, draft);
+    for (const proto::ValueInfoProto& value : graph.value_info()) note_declared(value, scope);
     for (const proto::ValueInfoProto& output : graph.output()) {
+      note_declared(output, scope);
       draft.outputs.push_back(read_port("output", output, result_named(output.name(), scope)));
     }
     return finish(std::move(draft), captures);
@@ -113,6 +115,17 @@ class GraphReader {
                             OnnxValueId value) {
     spend(port.ByteSizeLong());
     return {value, naming(kind, port.name(), [&] { return read_type(port.type()); })};
+  }
+
+  void note_declared(const proto::ValueInfoProto& value, const Scope& scope) {
+    spend(value.ByteSizeLong());
+    const auto named = scope.defined.find(value.name());
+    if (named == scope.defined.end() || !value.type().has_tensor_type()) return;
+    try {
+      model_.declared_types[named->second] = read_type(value.type());
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // It is only a hint, and perhaps about a value that nothing needs.
+    }
   }
 
   void add_weight(const std::string& name, const auto& tensor, Scope& scope, Draft& draft) {

@@ -8,7 +8,8 @@
 
 namespace om2 {
 
-/// Tells which operators are built in; a local function of the same name is then not inlined.
+/// Tells which operators are built in or custom; a local function of the same name is then not
+/// inlined.
 using OperatorQuery = std::function<bool(std::string_view domain, std::string_view type)>;
 
 /// Reads an ONNX file. Large tensors stay views of the mapped file or its external data.

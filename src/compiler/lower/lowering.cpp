@@ -144,7 +144,11 @@ void Lowering::lower(const OnnxNode& node) {
   try {
     OpContext op(*this, node);
     const size_t places = walk_->places.size();
-    lookup_(node.domain, node.type)->lower(op);
+    if (lookup_.custom.serve(node)) {
+      lookup_.custom.lower(op);
+    } else {
+      lookup_.built_in(node.domain, node.type)->lower(op);
+    }
     if (walk_->places.size() == places && !walk_->ending) require_outputs(node);
   } catch (const NeedsSpecialisation& need) {
     throw NeedsSpecialisation(need.within(place), need.shapes, need.values);

@@ -12,7 +12,21 @@
 
 namespace om2 {
 
-using OperatorLookup = const OpDef* (*)(std::string_view domain, std::string_view type);
+/// The operators that the user brings.
+class CustomOperators {
+ public:
+  virtual ~CustomOperators() = default;
+
+  virtual bool serve(const OnnxNode& node) const = 0;
+  virtual void lower(OpContext& op) = 0;
+  /// For the message about a node that nothing serves.
+  virtual std::string contents() const = 0;
+};
+
+struct OperatorLookup {
+  const OpDef* (*built_in)(std::string_view domain, std::string_view type);
+  CustomOperators& custom;  // These come first.
+};
 
 std::vector<const OnnxGraph*> subgraphs_of(const OnnxNode& node);
 

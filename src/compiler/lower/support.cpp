@@ -25,7 +25,8 @@ void find_lacks(const OnnxGraph& graph, OperatorLookup lookup, Lacks& lacks) {
       if (seen.count++ == 0) seen.first_node = node.name;
     };
     for (const OnnxGraph* inner : subgraphs_of(node)) find_lacks(*inner, lookup, lacks);
-    const OpDef* definition = lookup(node.domain, node.type);
+    if (lookup.custom.serve(node)) continue;
+    const OpDef* definition = lookup.built_in(node.domain, node.type);
     if (definition == nullptr) {
       note("");
       continue;
@@ -56,8 +57,9 @@ void require_supported(const OnnxModel& model, OperatorLookup lookup) {
     cause += fmt::format("\n    {}: node '{}'", what, seen.first_node);
     if (seen.count > 1) cause += fmt::format(" and {} more", seen.count - 1);
   }
-  throw Error(Fault::kUnsupported, cause,
-              "export the model without them; docs/operators.md lists what om2 supports");
+  throw Error(Fault::kUnsupported, cause + lookup.custom.contents(),
+              "export the model without them (docs/operators.md lists what om2 supports), or write "
+              "them and pass --custom-ops (docs/custom-ops.md)");
 }
 
 }  // namespace om2

@@ -1,8 +1,9 @@
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/kernels/*.h)
-list(APPEND headers ${PROJECT_SOURCE_DIR}/include/om2/kernel_abi.h
-                    ${PROJECT_SOURCE_DIR}/include/om2/program_abi.h)
+foreach(name kernel_abi.h program_abi.h om2.h custom_op.h custom_op.hpp op_extent.hpp op_node.hpp)
+  list(APPEND headers ${PROJECT_SOURCE_DIR}/include/om2/${name})
+endforeach()
 add_custom_command(
   OUTPUT embedded_headers.cpp
   COMMAND ${CMAKE_COMMAND} "-DHEADERS=${headers}" -DROOT=${PROJECT_SOURCE_DIR}

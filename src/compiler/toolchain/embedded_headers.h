@@ -9,7 +9,8 @@ struct EmbeddedHeader {
   const char* text;
 };
 
-/// The headers that generated code may include, as they were when om2 was built.
+/// The headers that generated code and custom operators may include, as they were when om2 was
+/// built.
 std::span<const EmbeddedHeader> embedded_headers();
 
 }  // namespace om2

@@ -111,6 +111,14 @@ Command SystemCompiler::link(const std::vector<std::string>& objects, LinkAgains
   return command;
 }
 
+Command SystemCompiler::command(const std::vector<std::string>& arguments) const {
+  Command command = {path_};
+  if (!is_clang_) command.emplace_back("-fno-gnu-unique");
+  append(command, arguments);
+  append(command, user_flags());
+  return command;
+}
+
 Error SystemCompiler::failure(const Outcome& outcome) const {
   const std::string_view output(outcome.output.data(), outcome.output.find_last_not_of('\n') + 1);
   return {Fault::kToolchain,

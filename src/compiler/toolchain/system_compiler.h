@@ -29,6 +29,8 @@ class SystemCompiler {
                   const std::string& object) const;
   Command link(const std::vector<std::string>& objects, LinkAgainst against,
                const std::string& library) const;
+  /// For a user's code: with these arguments and $OM2_CXXFLAGS, and not the common flags.
+  Command command(const std::vector<std::string>& arguments) const;
 
   Error failure(const Outcome& outcome) const;
 

@@ -1,4 +1,4 @@
-#include "runtime/library.h"
+#include "loader/library.h"
 
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -12,7 +12,7 @@
 #include "archive/damage.h"
 #include "base/error.h"
 
-namespace om2::runtime {
+namespace om2 {
 namespace {
 
 [[noreturn]] void throw_system_refused() {
@@ -73,4 +73,4 @@ void* Library::symbol(const std::string& name) const {
 
 void Library::Close::operator()(void* handle) const { dlclose(handle); }
 
-}  // namespace om2::runtime
+}  // namespace om2

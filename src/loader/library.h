@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-namespace om2::runtime {
+namespace om2 {
 
 /// A shared library, loaded from memory. It holds no file descriptor.
 class Library {
@@ -29,4 +29,4 @@ class Library {
   std::unique_ptr<void, Close> handle_;
 };
 
-}  // namespace om2::runtime
+}  // namespace om2
