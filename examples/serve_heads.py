@@ -69,7 +69,7 @@ def train_and_compile(folder: Path, onnx_file: Path, tokenise: Tokenise) -> None
     for task, labels in TASKS.items():
         model = with_head(onnx_file, fit_head(encoder, tokenise, labels))
         summary = om2.compile(
-            model, folder / f"{task}.om2", targets="native", external_weights=weights
+            {task: model}, folder / f"{task}.om2", targets="native", external_weights=weights
         )
         print(f"Compiled {task}.om2, with {summary.weight_bytes / 1e6:.1f} MB of weights")
     on_disk = sum(file.stat().st_size for file in weights.iterdir())
