@@ -55,7 +55,7 @@ class WithInputs : public Node {
 
  protected:
   const auto& given(size_t input) const {
-    if (!has_input(input)) refuse("input", input, "is missing");
+    if (!has_input(input)) refuse(input, "is missing");
     return step_->inputs[input];
   }
 
@@ -74,8 +74,8 @@ class WithConstants : public WithInputs<Step> {
   /// Valid until the step returns.
   template <class T>
   Tensor<const T> constant(size_t input) const {
-    if (!is_constant(input)) refuse("input", input, "must be a constant");
-    return tensor_in<T>(*this->get()->constant_input(this->get(), input), "input", input);
+    if (!is_constant(input)) refuse(input, "must be a constant");
+    return tensor_in<T>(*this->get()->constant_input(this->get(), input), input);
   }
 };
 
@@ -98,9 +98,11 @@ class Infer : public detail::WithConstants<om2_op_infer> {
   /// The same, after checking type and rank.
   template <class T>
   Shape input_shape(size_t input, std::optional<size_t> rank = {}) const {
-    if (input_type(input) != kTypeOf<T>)
-      detail::refuse("input", input, "has the wrong element type");
-    if (rank && *rank != given(input).rank) detail::refuse("input", input, "has the wrong rank");
+    detail::require_type(input, input_type(input), kTypeOf<T>);
+    if (const size_t actual = given(input).rank; rank && *rank != actual) {
+      detail::refuse(input,
+                     "has rank " + std::to_string(actual) + ", not " + std::to_string(*rank));
+    }
     return input_shape(input);
   }
   /// The elements of a short integer input, which need not be a constant.
@@ -165,8 +167,8 @@ class Call : public detail::WithInputs<om2_op_call> {
   }
   template <class T>
   Tensor<const T> input(size_t input) const {
-    if (given(input).data == nullptr) detail::refuse("input", input, "was dropped by prepare");
-    return detail::tensor_in<T>(given(input), "input", input);
+    if (given(input).data == nullptr) detail::refuse(input, "was dropped by prepare");
+    return detail::tensor_in<T>(given(input), input);
   }
 
   bool wants_output(size_t output) const { return get()->wants_output(get(), output) != 0; }

@@ -33,52 +33,63 @@ struct Tensor : std::span<T> {
 
 namespace detail {
 
-/// Throws an exception whose text is `subject`, its name or number, and `problem`.
-[[noreturn]] inline void refuse(const char* subject, std::string_view name, const char* problem) {
-  throw std::invalid_argument(std::string(subject).append(" '").append(name) + "' " + problem);
+inline std::string label_of(size_t input) { return "input " + std::to_string(input); }
+inline std::string label_of(std::string_view attribute) {
+  return std::string("attribute '").append(attribute) + "'";
 }
-[[noreturn]] inline void refuse(const char* subject, size_t number, const char* problem) {
-  throw std::invalid_argument(std::string(subject).append(" ") + std::to_string(number) + " " +
-                              problem);
+
+/// `subject` is an input's number or an attribute's name.
+[[noreturn]] void refuse(const auto& subject, const std::string& problem) {
+  throw std::invalid_argument(label_of(subject) + " " + problem);
+}
+
+inline std::string type_name(om2_type type) {
+  constexpr const char* kNames[] = {"float32", "uint8",  "int8",   "uint16", "int16",
+                                    "int32",   "int64",  "string", "bool",   "float16",
+                                    "float64", "uint32", "uint64"};
+  const bool is_named = type >= OM2_FLOAT32 && type <= OM2_UINT64;
+  return is_named ? kNames[type - OM2_FLOAT32] : "of type " + std::to_string(type);
+}
+
+void require_type(const auto& subject, om2_type type, om2_type wanted) {
+  if (type != wanted) refuse(subject, "is " + type_name(type) + ", not " + type_name(wanted));
 }
 
 template <class T>
-Tensor<const T> tensor_in(const om2_value& value, const char* subject, const auto& name) {
-  if (value.type != kTypeOf<T>) refuse(subject, name, "has the wrong element type");
+Tensor<const T> tensor_in(const om2_value& value, const auto& subject) {
+  require_type(subject, value.type, kTypeOf<T>);
   return {{static_cast<const T*>(value.data), value.bytes / sizeof(T)}, {value.shape, value.rank}};
 }
 
 template <class T>
 T attribute_in(const om2_value& value, std::type_identity<T> /*as*/) {
-  const auto require = [&](bool holds) {
-    if (!holds) refuse("attribute", value.name, "has the wrong type");
-  };
+  if (value.rank != 0 || value.kind != OM2_TENSOR) refuse(value.name, "is not a single value");
   if constexpr (std::is_arithmetic_v<T>) {
     using Stored = std::conditional_t<std::is_floating_point_v<T>, float, int64_t>;
-    require(value.type == kTypeOf<Stored> && value.rank == 0);
+    require_type(value.name, value.type, kTypeOf<Stored>);
     const Stored stored = *static_cast<const Stored*>(value.data);
     if (std::is_integral_v<T> && static_cast<Stored>(static_cast<T>(stored)) != stored) {
-      refuse("attribute", value.name, "is out of range");
+      refuse(value.name, "is out of range");
     }
     return static_cast<T>(stored);
   } else {
-    require(value.type == OM2_STRING && value.kind == OM2_TENSOR);
+    require_type(value.name, value.type, OM2_STRING);
     return T(static_cast<const char*>(value.data), value.bytes);
   }
 }
 
 template <class T>
 Tensor<const T> attribute_in(const om2_value& value, std::type_identity<Tensor<const T>> /*as*/) {
-  return tensor_in<T>(value, "attribute", value.name);
+  return tensor_in<T>(value, value.name);
 }
 
 template <class T>
 std::vector<T> attribute_in(const om2_value& value, std::type_identity<std::vector<T>> /*as*/) {
   if constexpr (std::is_arithmetic_v<T>) {
-    const Tensor<const T> elements = tensor_in<T>(value, "attribute", value.name);
+    const Tensor<const T> elements = tensor_in<T>(value, value.name);
     return {elements.begin(), elements.end()};
   } else {
-    if (value.kind != OM2_SEQUENCE) refuse("attribute", value.name, "has the wrong type");
+    if (value.kind != OM2_SEQUENCE) refuse(value.name, "is not a list of strings");
     std::vector<T> texts;
     for (const om2_value& text : std::span(value.elements, value.length)) {
       texts.push_back(attribute_in(text, std::type_identity<T>()));
@@ -112,7 +123,7 @@ class Node {
   template <class T>
   T attribute(std::string_view name) const {
     const om2_value* value = find_attribute(name);
-    if (value == nullptr) detail::refuse("attribute", name, "is missing");
+    if (value == nullptr) detail::refuse(name, "is missing");
     return detail::attribute_in(*value, std::type_identity<T>());
   }
   template <class T>
@@ -125,7 +136,7 @@ class Node {
   std::span<const T> state(size_t offset = 0) const {
     static_assert(std::is_trivially_copyable_v<T>);
     if (offset > node_->state_bytes || offset % alignof(T) != 0) {
-      detail::refuse("the state's offset", offset, "is past its end or not aligned");
+      throw std::out_of_range("an offset is past the end of the state, or not aligned");
     }
     return {reinterpret_cast<const T*>(static_cast<const char*>(node_->state) + offset),
             (node_->state_bytes - offset) / sizeof(T)};

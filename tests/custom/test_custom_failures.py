@@ -44,6 +44,22 @@ def test_while_compiling(faulty, tmp_path, fault, cause):
     assert not list(tmp_path.glob("*.om2*"))
 
 
+@pytest.mark.parametrize(
+    ("port", "attributes", "cause"),
+    [
+        ("int64[4]", '<fault = "">', "input 0 is int64, not float32"),
+        ("float[2, 2]", '<fault = "">', "input 0 has rank 2, not 1"),
+        ("float[4]", "", "attribute 'fault' is missing"),
+        ("float[4]", "<fault = 1>", "attribute 'fault' is int64, not string"),
+        ("float[4]", '<fault = ["a"]>', "attribute 'fault' is not a single value"),
+    ],
+)
+def test_a_node_that_the_operator_does_not_take(source, build, port, attributes, cause):
+    file = source(f"main ({port} x) => (float[4] y) {{ [culprit] y = test.Faulty{attributes}(x) }}")
+    with pytest.raises(om2.ModelError, match=f"{PLACE}infer failed: {cause}"):
+        build(file, ["faulty_operators"])
+
+
 def test_inference_is_checked_against_the_declaration_of_an_inner_value(source, build):
     file = source("""main (float[4] x) => (float[?] y) <float[4] inner> {
         [culprit] inner = test.Faulty<fault = "one more">(x)

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,13 @@ def test_a_thousand_cycles_leak_nothing(source, build, build_dir):
     gained = json.loads(subprocess.check_output([build_dir / "bin" / "custom_cycles", *archives]))
     assert gained.pop("heap") < 16 * 1000  # The smallest block, lost in each cycle, is 32 bytes.
     assert gained == {"loads": 4000, "runs": 3000, "descriptors": 0, "mappings": 0}
+
+
+def test_threads_load_run_and_unload_at_once(source, build):
+    archives = [build(source(STAMP), [name]) for name in ("stamp_1", "stamp_2")]
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda archive: result(om2.load(archive)), 200 * archives))
+    assert_array_equal(results, 200 * [X + 2, X + 4])
 
 
 def test_only_the_libraries_used_are_stored_and_once_each(source, build):

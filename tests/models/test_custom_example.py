@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 import pytest
 from numpy.testing import assert_allclose
+from test_real_models import run_in_c
 
 import om2
-from test_real_models import run_in_c
 
 RUN_IN_PYTHON = """
 import sys, numpy, om2
