@@ -5,7 +5,6 @@ usage: export.py FOLDER      (writes FOLDER/model.onnx and FOLDER/model.om2)
 
 import sys
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -23,19 +22,23 @@ def sparse_linear(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
     return x @ weight.T
 
 
-@torch.onnx.symbolic_helper.parse_args("v", "f")  # type: ignore[untyped-decorator]
-def snake_node(graph: Any, x: Any, alpha: float) -> Any:
-    return graph.op("example::Snake", x, alpha_f=alpha)
-
-
-def sparse_linear_node(graph: Any, x: Any, weight: Any) -> Any:
-    return graph.op("example::SparseLinear", x, weight)
-
-
-for function, node in [(snake, snake_node), (sparse_linear, sparse_linear_node)]:
+# As operators of PyTorch's they stay whole in its graph. They work on fake tensors as they are.
+for function in (snake, sparse_linear):
     name = f"example::{function.__name__}"
-    torch.library.custom_op(name, function, mutates_args=())
-    torch.onnx.register_custom_op_symbolic(name, node, opset_version=17)
+    torch.library.custom_op(name, function, mutates_args=()).register_fake(function)
+
+
+def snake_node(x: torch.Tensor, alpha: float) -> torch.Tensor:
+    return torch.onnx.ops.symbolic(
+        "example::Snake", [x], {"alpha": alpha}, dtype=x.dtype, shape=x.shape, version=1
+    )
+
+
+def sparse_linear_node(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    shape = (x.shape[0], weight.shape[0])
+    return torch.onnx.ops.symbolic(
+        "example::SparseLinear", [x, weight], dtype=x.dtype, shape=shape, version=1
+    )
 
 
 class Refiner(torch.nn.Module):  # type: ignore[misc]  # PyTorch is not type-checked.
@@ -48,23 +51,23 @@ class Refiner(torch.nn.Module):  # type: ignore[misc]  # PyTorch is not type-che
         self.weight = torch.nn.Parameter(dense * (dense.abs() > 2) / 8, requires_grad=False)
 
     def forward(self, x: torch.Tensor, steps: torch.Tensor) -> torch.Tensor:
-        y = torch.ops.example.sparse_linear(x, self.weight)
-        for _ in range(int(steps)):
-            y = 0.5 * torch.ops.example.snake(y, 1.5)
+        _, y = torch.while_loop(
+            lambda step, y: step < steps,
+            lambda step, y: (step + 1, 0.5 * torch.ops.example.snake(y, 1.5)),
+            (torch.zeros_like(steps), torch.ops.example.sparse_linear(x, self.weight)),
+        )
         return y
 
 
 def export(file: Path) -> None:
-    torch.onnx.export(
-        torch.jit.script(Refiner()),  # Tracing would unroll the loop.
-        (torch.zeros(1, FEATURES), torch.tensor(2)),
-        file,
-        input_names=["x", "steps"],
-        output_names=["y"],
-        dynamic_axes={"x": {0: "rows"}, "y": {0: "rows"}},
-        opset_version=17,
-        dynamo=False,
-    )
+    example = (torch.zeros(2, FEATURES), torch.tensor(2))
+    open_axes = {"x": {0: torch.export.Dim.DYNAMIC}, "steps": None}
+    program = torch.export.export(Refiner(), example, dynamic_shapes=open_axes)
+    nodes = {
+        torch.ops.example.snake.default: snake_node,
+        torch.ops.example.sparse_linear.default: sparse_linear_node,
+    }
+    torch.onnx.export(program.run_decompositions(nodes), f=file, output_names=["y"], verbose=False)
 
 
 def main(folder: Path) -> None:

@@ -1,6 +1,6 @@
 """examples/custom_ops: from PyTorch to an archive that needs neither library nor source."""
 
-import runpy
+import importlib
 import shutil
 import subprocess
 import sys
@@ -20,15 +20,16 @@ numpy.save(sys.argv[3], om2.load(sys.argv[1]).run(dict(numpy.load(sys.argv[2])))
 
 
 @pytest.mark.full
-def test_matches_pytorch_in_new_processes(pytestconfig, build_dir, build_c, tmp_path):
+def test_matches_pytorch_in_new_processes(pytestconfig, build_dir, build_c, tmp_path, monkeypatch):
     import torch
 
     folder = shutil.copytree(
         pytestconfig.rootpath / "examples" / "custom_ops", tmp_path / "example"
     )
     shutil.copy(build_dir / "lib" / "libexample_operators.so", folder / "libops.so")
-    example = runpy.run_path(folder / "export.py")
-    example["main"](folder)
+    monkeypatch.syspath_prepend(folder)
+    example = importlib.import_module("export")
+    example.main(folder)
     archives = [
         shutil.move(folder / "model.om2", tmp_path / "from_source.om2"),
         tmp_path / "so.om2",
@@ -36,7 +37,7 @@ def test_matches_pytorch_in_new_processes(pytestconfig, build_dir, build_c, tmp_
     summary = om2.compile(folder / "model.onnx", archives[1], custom_ops=folder / "libops.so")
     (loop,) = (n for n in onnx.load(folder / "model.onnx").graph.node if n.op_type == "Loop")
     assert "Snake" in [node.op_type for node in loop.attribute[0].g.node]
-    assert summary.weight_bytes < 4 * example["FEATURES"] ** 2 / 5
+    assert summary.weight_bytes < 4 * example.FEATURES**2 / 5
     shutil.rmtree(folder)
 
     driver, inputs, output = (
@@ -45,9 +46,9 @@ def test_matches_pytorch_in_new_processes(pytestconfig, build_dir, build_c, tmp_
         tmp_path / "y.npy",
     )
     for rows, steps in [(1, 0), (7, 4), (200, 1)]:
-        x = np.random.default_rng(rows).standard_normal((rows, example["FEATURES"]), np.float32)
+        x = np.random.default_rng(rows).standard_normal((rows, example.FEATURES), np.float32)
         feeds = {"x": x, "steps": np.array(steps)}
-        expected = example["Refiner"]()(*map(torch.from_numpy, feeds.values())).numpy()
+        expected = example.Refiner()(*map(torch.from_numpy, feeds.values())).numpy()
         np.savez(inputs, **feeds)
         for archive in archives:
             subprocess.run(
