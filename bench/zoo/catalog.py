@@ -79,10 +79,13 @@ _BERT = "google-bert/bert-base-uncased"
 _DISTILBERT = "distilbert/distilbert-base-uncased"
 _T5 = "google-t5/t5-small"
 _WHISPER = "openai/whisper-tiny"
+_GPT2 = "openai-community/gpt2"
+_SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _PIPER = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
 _TEXT_CASES: list[tuple[int, ...]] = [(1, 128), (3, 37), (1, 7)]
 _BATCH_CASES: list[tuple[int, ...]] = [(1,), (2,), (3,)]
+_CAUSAL_CASES: list[tuple[int, ...]] = [(1, 63, 1), (1, 0, 19), (2, 6, 3)]
 _BATCH = {0: "batch"}
 _TEXT = {0: "batch", 1: "sequence"}
 _PICTURE = {0: "batch", 2: "height", 3: "width"}
@@ -91,7 +94,8 @@ _t5 = partial(_optimum, _T5, "text2text-generation-with-past")
 _whisper = partial(_optimum, _WHISPER, "automatic-speech-recognition-with-past")
 _t5_decoder = _t5("decoder_model_merged.onnx")
 _whisper_decoder = _whisper("decoder_model_merged.onnx")
-_gpt2 = _optimum("openai-community/gpt2", "text-generation-with-past", "model.onnx")
+_gpt2 = _optimum(_GPT2, "text-generation-with-past", "model.onnx")
+_smollm = _optimum(_SMOLLM, "text-generation-with-past", "model.onnx")
 
 
 def _t5_step(batch: int, source_length: int, length: int, cached: bool) -> Feeds:
@@ -202,8 +206,13 @@ MODELS: dict[str, Model] = {
     ),
     "gpt2": Model(
         _gpt2,
-        lambda *case: decoders.gpt2_step(_gpt2(), *case),
-        [(1, 63, 1), (1, 0, 19), (2, 6, 3)],
+        lambda *case: decoders.causal_step(_gpt2(), _GPT2, *case, layers=12, heads=12),
+        _CAUSAL_CASES,
+    ),
+    "smollm2": Model(
+        _smollm,
+        lambda *case: decoders.causal_step(_smollm(), _SMOLLM, *case, layers=30, heads=3),
+        _CAUSAL_CASES,
     ),
     "piper": Model(
         partial(hub_file, "rhasspy/piper-voices", _PIPER),

@@ -34,9 +34,11 @@ def _past_after(file: Path, feeds: Feeds) -> Feeds:
     }
 
 
-def gpt2_step(file: Path, batch: int, past: int, new: int) -> Feeds:
+def causal_step(
+    file: Path, repository: str, batch: int, past: int, new: int, *, layers: int, heads: int
+) -> Feeds:
     """`new` tokens after `past` earlier ones."""
-    ids = tokens("openai-community/gpt2", 1, batch * (past + new))["input_ids"].reshape(batch, -1)
+    ids = tokens(repository, 1, batch * (past + new))["input_ids"].reshape(batch, -1)
 
     def step(start: int, stop: int) -> Feeds:
         return {
@@ -45,7 +47,7 @@ def gpt2_step(file: Path, batch: int, past: int, new: int) -> Feeds:
             "position_ids": np.tile(np.arange(start, stop), (batch, 1)),
         }
 
-    cache = _empty_past(batch, layers=12, heads=12, kinds=("",))
+    cache = _empty_past(batch, layers, heads, kinds=("",))
     if past:
         cache = _past_after(file, step(0, past) | cache)
     return step(past, past + new) | cache

@@ -166,6 +166,10 @@ typedef struct om2_description {
   /* The ONNX file's metadata_props. */
   size_t property_count;
   const om2_property* properties;
+  /* What the model keeps in a session; see session.h. */
+  size_t variable_count;
+  const om2_port* const* variables;
+  size_t variable_bytes; /* What they take of an arena; SIZE_MAX if an axis has no bound. */
 } om2_description;
 
 /* Valid as long as the model. */
@@ -208,10 +212,12 @@ typedef struct om2_run_options {
 OM2_API om2_status om2_run(const om2_model* model, const om2_value* inputs, size_t input_count,
                            const om2_run_options* options, om2_result** result);
 
-/* Gives the outputs that a run would give, without their data, and ignores the inputs' data.
- * OM2_ERROR_UNSUPPORTED when the model's shapes depend on data. */
+/* Gives the outputs that a run would give, without their data, and ignores the inputs' data. Of the
+ * options it heeds the session, which it leaves as it is. OM2_ERROR_UNSUPPORTED when the model's
+ * shapes depend on data. */
 OM2_API om2_status om2_output_shapes(const om2_model* model, const om2_value* inputs,
-                                     size_t input_count, om2_result** result);
+                                     size_t input_count, const om2_run_options* options,
+                                     om2_result** result);
 
 /* The least `workspace.bytes` that a run with these inputs and options accepts. It ignores the
  * inputs' data, unless the model's shapes depend on data: then it runs the model to find out. */

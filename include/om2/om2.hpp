@@ -104,6 +104,9 @@ class Model {
   std::span<const om2_port* const> outputs() const {
     return {description().outputs, description().output_count};
   }
+  std::span<const om2_port* const> variables() const {
+    return {description().variables, description().variable_count};
+  }
 
   Result run(std::span<const om2_value> inputs, om2_run_options options = {}) const {
     options.struct_size = sizeof options;
@@ -125,9 +128,10 @@ class Model {
   }
 
   /// The outputs that run() would give, without their data.
-  Result output_shapes(std::span<const om2_value> inputs) const {
+  Result output_shapes(std::span<const om2_value> inputs, om2_run_options options = {}) const {
+    options.struct_size = sizeof options;
     om2_result* result = nullptr;
-    Exception::check(om2_output_shapes(get(), inputs.data(), inputs.size(), &result));
+    Exception::check(om2_output_shapes(get(), inputs.data(), inputs.size(), &options, &result));
     return Result(result);
   }
 

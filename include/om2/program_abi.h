@@ -18,9 +18,11 @@ enum {
   /* Lives from first_task to last_task, within one segment. The runtime gives it an offset in the
    * workspace when that segment runs. */
   OM2_BUFFER_LOCAL = 2,
-  /* Gets its memory from a call of allocate, allocate_output, share or append, and keeps it until
-   * release, the next such call or the end of the run. */
-  OM2_BUFFER_HELD = 3
+  /* Gets its memory from a call of allocate, allocate_output, write_variable, share or append, and
+     keeps it until release, the next such call or the end of the run. */
+  OM2_BUFFER_HELD = 3,
+  /* Number `index` of the model's variable_reads: a variable as it was when the run began. */
+  OM2_BUFFER_VARIABLE = 4
 };
 
 typedef struct om2_buffer {
@@ -82,6 +84,14 @@ struct om2_frame {
   int (*fail)(om2_frame* frame, om2_u32 check, const om2_i64* values, om2_u32 value_count);
   /* Ends each round of a loop, so that one which launches no task can be cancelled too. */
   int (*next_round)(om2_frame* frame);
+
+  /* By variable, of those that the model reads. Checked as input_shapes are. */
+  const om2_i64* const* variable_shapes;
+  /* Points `buffer` at the memory for a variable's next value, in the order that the metadata
+   * gives. If `appends`, that starts with the present value's bytes, which must stay as they are.
+   * A run that succeeds has called this once for each variable that the model writes. */
+  int (*write_variable)(om2_frame* frame, om2_u32 buffer, om2_u32 variable, const om2_i64* shape,
+                        om2_i32 appends);
 };
 
 typedef struct om2_program {

@@ -3,6 +3,7 @@
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
 #include <sys/mman.h>
+#include <cstring>
 
 #include <cstdint>
 #include <type_traits>
@@ -93,6 +94,22 @@ nb::object ArrayMemory::into_array(const om2_value& tensor) && {
   const auto bytes = static_cast<int64_t>(tensor.bytes);
   return nb::make_tuple(om2_type_name(tensor.type), nb::tuple(extents),
                         array_over(start, NPY_UINT8, {&bytes, 1}, std::move(owner)));
+}
+
+nb::object copy_of(const om2_value& value) {
+  if (value.kind == OM2_ABSENT) return nb::none();
+  if (value.kind == OM2_SEQUENCE) {
+    nb::list elements;
+    for (const om2_value& element : std::span(value.elements, value.length)) {
+      elements.append(copy_of(element));
+    }
+    return elements;
+  }
+  ArrayMemory memory(value.bytes);
+  if (memory.data() != nullptr && value.bytes > 0) {
+    std::memcpy(memory.data(), value.data, value.bytes);
+  }
+  return std::move(memory).into_array(value);
 }
 
 }  // namespace om2::python

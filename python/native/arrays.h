@@ -30,6 +30,11 @@ std::optional<om2_value> tensor_in_place(nb::handle object);
 
 /// The bytes of a dense array.
 std::span<const std::byte> bytes_in(nb::handle array);
+/// For an array that the package has found to be writable.
+inline std::span<std::byte> writable_bytes_in(nb::handle array) {
+  const std::span bytes = bytes_in(array);
+  return {const_cast<std::byte*>(bytes.data()), bytes.size()};
+}
 
 /// Memory for an array to come, which may be allocated without the GIL.
 class ArrayMemory {
@@ -50,5 +55,8 @@ class ArrayMemory {
   };
   std::unique_ptr<void, Free> block_;
 };
+
+/// An array, a list of them or None, for a value that the runtime keeps in a result.
+nb::object copy_of(const om2_value& value);
 
 }  // namespace om2::python

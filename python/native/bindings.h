@@ -29,6 +29,7 @@ void translate_errors();
 
 void bind_compiler(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_session(nb::module_& module);
 void bind_sharing(nb::module_& module);
 void bind_streams(nb::module_& module);
 

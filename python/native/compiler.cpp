@@ -32,6 +32,9 @@ CompileOptions options_in(const nb::kwargs& given) {
   CompileOptions options;
   read_option(given, "shapes", options.shapes);
   read_option(given, "gears", options.gears);
+  read_option(given, "state", options.state);
+  read_option(given, "variables", options.variables);
+  read_option(given, "variable_sources", options.variable_sources);
   read_option(given, "targets", options.targets);
   read_option(given, "print_after", options.print_after);
   read_option(given, "skip_passes", options.skip_passes);

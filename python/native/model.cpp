@@ -47,8 +47,9 @@ void load(Model* model, nb::handle archive, int32_t threads, const std::string& 
   }
 }
 
-std::vector<ValueInfo> ports_of(std::span<const om2_port* const> ports) {
-  std::vector<ValueInfo> infos;
+template <class Info>
+std::vector<Info> ports_of(std::span<const om2_port* const> ports) {
+  std::vector<Info> infos;
   for (const om2_port* port : ports) {
     ValueInfo info{.name = port->name,
                    .kind = port->kind == OM2_SEQUENCE ? ValueKind::kSequence : ValueKind::kTensor,
@@ -57,7 +58,7 @@ std::vector<ValueInfo> ports_of(std::span<const om2_port* const> ports) {
     for (const om2_axis& axis : std::span(port->axes, port->rank)) {
       info.axes.push_back({axis.min, axis.max, axis.name});
     }
-    infos.push_back(std::move(info));
+    infos.push_back({std::move(info)});
   }
   return infos;
 }
@@ -71,8 +72,9 @@ std::map<std::string, std::string> properties_of(std::span<const om2_property> p
 nb::dict describe_loaded(const Model& model) {
   const om2_description& loaded = model.description();
   return describe({.name = loaded.name,
-                   .inputs = ports_of(model.inputs()),
-                   .outputs = ports_of(model.outputs()),
+                   .inputs = ports_of<ValueInfo>(model.inputs()),
+                   .outputs = ports_of<ValueInfo>(model.outputs()),
+                   .variables = ports_of<VariableInfo>(model.variables()),
                    .origin = properties_of({loaded.origin, loaded.origin_count}),
                    .properties = properties_of({loaded.properties, loaded.property_count})});
 }
@@ -83,6 +85,11 @@ void bind_model(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def("__init__", load)
       .def("describe", describe_loaded)
+      .def("variable_bytes",
+           [](const Model& model) {
+             const size_t bytes = model.description().variable_bytes;
+             return bytes == SIZE_MAX ? nb::none() : nb::cast(bytes);
+           })
       .def("target", [](const Model& model) { return model.description().target; })
       .def("workspace_size", workspace_size)
       .def("run", run, nb::arg(), nb::arg(), nb::arg().none());

@@ -10,7 +10,8 @@
 namespace om2::python {
 namespace {
 
-nb::list describe(const std::vector<ValueInfo>& ports) {
+template <class Info>
+nb::list describe(const std::vector<Info>& ports) {
   nb::list described;
   for (const ValueInfo& port : ports) {
     nb::list axes;
@@ -69,6 +70,7 @@ nb::dict describe(const ModelInfo& model) {
   described["name"] = text(model.name);
   described["inputs"] = describe(model.inputs);
   described["outputs"] = describe(model.outputs);
+  described["variables"] = describe(model.variables);
   described["origin"] = describe(model.origin);
   described["properties"] = describe(model.properties);
   return described;
@@ -86,6 +88,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): na
   bind_element_types(module);
   bind_compiler(module);
   bind_model(module);
+  bind_session(module);
   bind_sharing(module);
   bind_streams(module);
 }

@@ -1,26 +1,9 @@
 #include "run_arguments.h"
 
-#include <cstring>
+#include "om2/session.hpp"
 
 namespace om2::python {
 namespace {
-
-/// For the values that the runtime keeps in its result: sequences and optionals.
-nb::object copy_of(const om2_value& value) {
-  if (value.kind == OM2_ABSENT) return nb::none();
-  if (value.kind == OM2_SEQUENCE) {
-    nb::list elements;
-    for (const om2_value& element : std::span(value.elements, value.length)) {
-      elements.append(copy_of(element));
-    }
-    return elements;
-  }
-  ArrayMemory memory(value.bytes);
-  if (memory.data() != nullptr && value.bytes > 0) {
-    std::memcpy(memory.data(), value.data, value.bytes);
-  }
-  return std::move(memory).into_array(value);
-}
 
 void* allocate(void* context, size_t output, const om2_value* tensor) {
   return (static_cast<ArrayMemory*>(context)[output] = ArrayMemory(tensor->bytes)).data();
@@ -37,9 +20,10 @@ RunArguments::RunArguments(const Model& model, const nb::dict& inputs, nb::handl
 }
 
 void RunArguments::read(const nb::dict& options) {
+  if (options.contains("session")) options_.session = nb::cast<Session&>(options["session"]).get();
   if (options.contains("workspace")) {
-    const std::span bytes = bytes_in(options["workspace"]);
-    options_.workspace = {const_cast<std::byte*>(bytes.data()), bytes.size()};
+    const std::span bytes = writable_bytes_in(options["workspace"]);
+    options_.workspace = {bytes.data(), bytes.size()};
   }
   if (options.contains("cancel")) {
     options_.cancel = reinterpret_cast<const int32_t*>(bytes_in(options["cancel"]).data());

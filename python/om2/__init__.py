@@ -25,6 +25,7 @@ from om2._errors import (
 )
 from om2._model import Model, load
 from om2._ports import Axis, Port
+from om2._session import Session, SessionStats
 from om2._sharing import Stats, StoreItem, StoreStats, list_models, stats
 from om2._streams import Event, Stream, default_stream
 
@@ -46,6 +47,8 @@ __all__ = [
     "OutOfMemoryError",
     "Port",
     "RunError",
+    "Session",
+    "SessionStats",
     "Stats",
     "StoreItem",
     "StoreStats",

@@ -15,6 +15,7 @@ from om2._ports import Port, ports_from
 from om2._values import AnyPath, PathOrContent, as_array, encode_path, pack, path_or_content
 
 Extents: TypeAlias = int | tuple[int, int | None]
+Patterns: TypeAlias = str | Iterable[str] | Mapping[str, str]
 Models: TypeAlias = PathOrContent | Sequence[PathOrContent] | Mapping[str, PathOrContent]
 
 _LARGEST_EXTENT = 2**63 - 1
@@ -26,6 +27,7 @@ class ModelSummary:
 
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
+    variables: tuple[Port, ...]
     tasks: int
     kernels: int
     """Distinct kernels for each target."""
@@ -77,6 +79,9 @@ def compile(
     dims: Mapping[str, Extents] | None = None,
     gears: Iterable[Mapping[str, int]] = (),
     constants: Mapping[str, Any] | None = None,
+    state: Patterns = (),
+    variables: Patterns = (),
+    variable_sources: Patterns = (),
     targets: str | Iterable[str] = (),
     external_weights: AnyPath | None = None,
     custom_ops: AnyPath | Iterable[AnyPath] = (),
@@ -94,6 +99,9 @@ def compile(
     dims: by the name that the file gives to open axes: an extent, or a range as (min, max).
     gears: each fixes some named axes, and gets kernels of its own for the runs that match it.
     constants: arrays by input name; those inputs are fixed, and are not inputs of the archive.
+    state: "INPUT=OUTPUT" pairs to keep in a session, or a dict of them; * stands for any text.
+    variables: names of weights that a session may replace.
+    variable_sources: "VARIABLE=SOURCE" pairs; the first starts as a cast of the second.
     targets: instruction sets, or "native"; by default this CPU's best and the common one.
     external_weights: a folder for the weights, which other archives can share.
     custom_ops: libraries of custom operators: shared libraries, or C or C++ files to build.
@@ -119,6 +127,9 @@ def compile(
             name: pack(name, as_array(name, value, None))
             for name, value in (constants or {}).items()
         },
+        state=_patterns(state),
+        variables=_patterns(variables),
+        variable_sources=_patterns(variable_sources),
         targets=_names(targets),
         external_weights=encode_path(external_weights or ""),
         custom_ops=[encode_path(path) for path in libraries],
@@ -156,6 +167,7 @@ def _summarise(model: "_native.Compiled") -> ModelSummary:
     return ModelSummary(
         inputs=ports_from(model["inputs"]),
         outputs=ports_from(model["outputs"]),
+        variables=ports_from(model["variables"]),
         tasks=model["tasks"],
         kernels=max(model["kernels"].values(), default=0),
         weight_bytes=model["weight_bytes"],
@@ -178,6 +190,12 @@ def _refuse_overwriting(model: PathOrContent, output: AnyPath) -> None:
 
 def _names(names: str | Iterable[str]) -> list[str]:
     return names.split(",") if isinstance(names, str) else list(names)
+
+
+def _patterns(patterns: Patterns) -> list[str]:
+    if isinstance(patterns, Mapping):
+        return [f"{left}={right}" for left, right in patterns.items()]
+    return [patterns] if isinstance(patterns, str) else list(patterns)
 
 
 def _extent(name: str, extent: Any) -> int:

@@ -12,6 +12,7 @@ from om2._errors import ArgumentError, explained
 from om2._futures import RunFuture
 from om2._ports import Port, ports_from
 from om2._run_options import run_options
+from om2._session import Session
 from om2._streams import Stream, default_stream
 from om2._values import AnyPath, PathOrContent, decode, encode, encode_path, path_or_content
 
@@ -22,6 +23,10 @@ class Model:
     name: str
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
+    variables: tuple[Port, ...]
+    """What it keeps in a session."""
+    variable_bytes: int | None
+    """What they take of a session's arena; None if an axis has no bound."""
     target: str
     """The instruction set whose kernels run."""
     origin: dict[str, str]
@@ -34,6 +39,8 @@ class Model:
         self.name = description["name"]
         self.inputs = ports_from(description["inputs"])
         self.outputs = ports_from(description["outputs"])
+        self.variables = ports_from(description["variables"])
+        self.variable_bytes = native.variable_bytes()
         self.target = native.target()
         self.origin = description["origin"]
         self.properties = description["properties"]
@@ -43,29 +50,37 @@ class Model:
         self._output_names = [port.name for port in self.outputs]
         self._gives_packed = any(not hasattr(np, port.element_type) for port in self.outputs)
 
-    def run(self, inputs: Mapping[str, Any], *, workspace: Any = None) -> dict[str, Any]:
+    def run(
+        self, inputs: Mapping[str, Any], *, session: Session | None = None, workspace: Any = None
+    ) -> dict[str, Any]:
         """Runs the model, with the GIL released, and gives its outputs in the model's order.
 
         A tensor is an array, a sequence is a list of arrays, and an absent optional is None.
         Dense, aligned arrays are read in place; the outputs are new arrays.
 
+        session: holds the model's variables.
         workspace: writable memory of `workspace_size` bytes, for the intermediate tensors.
         """
-        options = None if workspace is None else run_options(workspace)
+        options = None if session is workspace is None else run_options(session, workspace)
         return dict(zip(self._output_names, self._run_in_order(inputs, options)))  # noqa: B905 - hot
 
     def run_async(
-        self, inputs: Mapping[str, Any], *, stream: Stream | None = None, workspace: Any = None
+        self,
+        inputs: Mapping[str, Any],
+        *,
+        stream: Stream | None = None,
+        session: Session | None = None,
+        workspace: Any = None,
     ) -> Future[dict[str, Any]]:
         """Queues what `run` does, on the default stream unless one is given.
 
         The arrays are kept alive, and read when the run's turn comes: do not change them before.
         """
-        return self._queue(inputs, stream or default_stream(), run_options(workspace))
+        return self._queue(inputs, stream or default_stream(), run_options(session, workspace))
 
-    def workspace_size(self, inputs: Mapping[str, Any]) -> int:
+    def workspace_size(self, inputs: Mapping[str, Any], *, session: Session | None = None) -> int:
         """The bytes that a run of these inputs needs. If shapes depend on data, it does the run."""
-        return self._native.workspace_size(_as_dict(inputs), self._encode, run_options(None))
+        return self._native.workspace_size(_as_dict(inputs), self._encode, run_options(session))
 
     def _run_in_order(
         self, inputs: Mapping[str, Any], options: "_native.RunOptions | None" = None

@@ -104,3 +104,18 @@ def decode(value: Any) -> Any:
         spread = np.unpackbits(data, count=math.prod(shape) * bits, bitorder="little")
         data = np.packbits(spread.reshape(-1, bits), axis=1, bitorder="little")
     return data.view(dtype_named(element_type)).reshape(shape)
+
+
+def writable_bytes(memory: Any, role: str) -> NDArray[np.uint8]:
+    """The view keeps a bytearray or an mmap from being resized or closed."""
+    try:
+        if isinstance(memory, np.ndarray) and not memory.dtype.hasobject:
+            memory = memory.view(f"V{memory.itemsize}")  # Arrays of ml_dtypes give no buffer.
+        view = memoryview(memory)
+        if not view.readonly and "O" not in view.format:
+            return np.frombuffer(view, np.uint8)
+    except (TypeError, ValueError, BufferError):
+        pass
+    raise ArgumentError(
+        explained(f"{role} is not dense, writable memory", "pass np.empty(size, np.uint8)")
+    )

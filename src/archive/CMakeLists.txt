@@ -1,7 +1,9 @@
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
 
-add_library(om2_archive STATIC checksum.cpp custom_info.cpp json.cpp reader.cpp weight_folder.cpp zip_directory.cpp)
+om2_sources(sources)
+list(FILTER sources EXCLUDE REGEX "writer\\.cpp$")
+add_library(om2_archive STATIC ${sources})
 target_compile_definitions(om2_archive PRIVATE OM2_VERSION="${PROJECT_VERSION}")
 target_link_libraries(om2_archive PUBLIC om2_base PRIVATE nlohmann_json::nlohmann_json
                                                           PkgConfig::XXHASH)

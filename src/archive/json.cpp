@@ -8,11 +8,39 @@
 #include "archive/checksum.h"
 #include "archive/damage.h"
 
+/// An absent value is null.
+template <class T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  static void to_json(json& out, const std::optional<T>& value) {
+    if (value) out = *value;
+  }
+  static void from_json(const json& in, std::optional<T>& value) {
+    value = in.is_null() ? std::nullopt : std::optional(in.get<T>());
+  }
+};
+
 namespace om2 {
 
 using Json = nlohmann::json;
 
 // ---- The parts. nlohmann finds these by their names and their arguments' namespace. ----
+
+static void to_json(Json& json, ElementType type) { json = name_of(type); }
+
+static void from_json(const Json& json, ElementType& type) {
+  const auto known = element_type_named(json.get<std::string>());
+  if (!known) throw_damaged("it names an unknown element type");
+  type = *known;
+}
+
+static void to_json(Json& json, ValueKind kind) {
+  json = kind == ValueKind::kSequence ? "sequence" : "tensor";
+}
+
+static void from_json(const Json& json, ValueKind& kind) {
+  if (json != "tensor" && json != "sequence") throw_damaged("it names an unknown kind of value");
+  kind = json == "sequence" ? ValueKind::kSequence : ValueKind::kTensor;
+}
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Target, name, architecture, features)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AxisInfo, min, max, name)
@@ -26,30 +54,17 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskInfo, kind, nodes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckInfo, text, remedy)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DebugInfo, tasks, checks)
 
-static void to_json(Json& json, const ValueInfo& value) {
-  json = {{"name", value.name},
-          {"kind", value.kind == ValueKind::kSequence ? "sequence" : "tensor"},
-          {"optional", value.optional},
-          {"type", name_of(value.type)},
-          {"axes", value.axes}};
-}
-
-static void from_json(const Json& json, ValueInfo& value) {
-  json.at("name").get_to(value.name);
-  json.at("optional").get_to(value.optional);
-  json.at("axes").get_to(value.axes);
-  const auto kind = json.at("kind").get<std::string>();
-  const auto type = element_type_named(json.at("type").get<std::string>());
-  if (!type || (kind != "tensor" && kind != "sequence")) {
-    throw_damaged(fmt::format("'{}' has an unknown kind or type", value.name));
-  }
-  value.kind = kind == "sequence" ? ValueKind::kSequence : ValueKind::kTensor;
-  value.type = *type;
-}
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelInfo, name, inputs, outputs, kernels, weights,
-                                   shapes_depend_on_data, origin, properties, custom_libraries,
-                                   custom_nodes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ValueInfo, name, kind, optional, type, axes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Panels::Axis, extent, stride)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Panels, offset, matrices, rows, columns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TensorForm, type, order, panels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InitialExtent, fixed, input, axis)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VariableInfo, name, type, axes, is_state, is_read, is_written,
+                                   order, growth_axis, source, weight, zeros)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VariableRead, variable, form)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelInfo, name, inputs, outputs, variables, variable_reads,
+                                   kernels, weights, shapes_depend_on_data, origin, properties,
+                                   custom_libraries, custom_nodes)
 
 namespace {
 

@@ -6,6 +6,7 @@
 
 #include "archive/custom_info.h"
 #include "archive/value_info.h"
+#include "archive/variable_info.h"
 #include "base/bytes.h"
 
 namespace om2 {
@@ -15,6 +16,8 @@ struct ModelInfo {
   std::string name;
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
+  std::vector<VariableInfo> variables;
+  std::vector<VariableRead> variable_reads;
   std::map<std::string, std::vector<ContentId>> kernels;  // By target, in the program's order.
   std::vector<ContentId> weights;                         // In the program's order.
   /// False promises that the host program never reads through om2_frame.addresses, so that it may

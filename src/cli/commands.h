@@ -19,6 +19,9 @@ struct CompileFlags {
   std::string output;
   ExtentFlags extents;
   std::vector<std::string> gears;
+  std::vector<std::string> state;
+  std::vector<std::string> variables;
+  std::vector<std::string> variable_sources;
   std::vector<std::string> targets;
   std::string external_weights;
   std::vector<std::string> custom_ops;
@@ -34,6 +37,8 @@ struct ModelFlags {
   std::string weight_folder;
   std::vector<std::string> inputs;
   ExtentFlags extents;
+  std::string restore_session;
+  std::string save_session;  // Of run alone.
   std::string target;
   int32_t threads = 0;
   bool skip_weight_check = false;

@@ -32,6 +32,9 @@ std::string default_output(const std::vector<std::string>& models) {
 CompileReport compile_command(const CompileFlags& flags, bool json) {
   CompileOptions options{.shapes = parse_shapes(flags.extents.shapes),
                          .dims = parse_dims(flags.extents.dims),
+                         .state = flags.state,
+                         .variables = flags.variables,
+                         .variable_sources = flags.variable_sources,
                          .targets = flags.targets,
                          .external_weights = flags.external_weights,
                          .custom_ops = flags.custom_ops,

@@ -40,6 +40,15 @@ Json port_json(const ValueInfo& port) {
           {"optional", port.optional}};
 }
 
+Json variable_json(const VariableInfo& variable) {
+  return merged(port_json(variable),
+                {{"state", variable.is_state},
+                 {"read", variable.is_read},
+                 {"written", variable.is_written},
+                 {"growth_axis", variable.growth_axis ? Json(*variable.growth_axis) : Json()},
+                 {"source", variable.source.empty() ? Json() : Json(variable.source)}});
+}
+
 Json tensor_json(const TensorReport& tensor) {
   return {{"name", tensor.name}, {"element_type", name_of(tensor.type)}, {"shape", tensor.shape}};
 }
@@ -74,6 +83,7 @@ Json model_json(const ModelReport& model) {
   return {{"name", model.info.name},
           {"inputs", to_array(model.info.inputs, port_json)},
           {"outputs", to_array(model.info.outputs, port_json)},
+          {"variables", to_array(model.info.variables, variable_json)},
           {"targets", targets},
           {"tasks", model.tasks},
           {"kernels", model.kernels},

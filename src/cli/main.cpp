@@ -61,7 +61,8 @@ void add_compile(CLI::App& app, Invocation& call) {
                   "  om2 compile model.onnx\n"
                   "  om2 compile resnet.onnx -o resnet.om2 --shape pixels=1x3x224x224\n"
                   "  om2 compile bert.onnx --dim batch=1 --dim seq=1..512 --gear seq=128\n"
-                  "  om2 compile encoder.onnx decoder=export/model.onnx -o both.om2\n\n"
+                  "  om2 compile encoder.onnx decoder=export/model.onnx -o both.om2\n"
+                  "  om2 compile gpt2.onnx --state 'past_key_values.*=present.*'\n\n"
                   "Targets:" +
                       listed(known_targets(), &Target::name) +
                       "\n\nPasses, in order:" + listed(pass_names(), std::identity()));
@@ -77,6 +78,12 @@ void add_compile(CLI::App& app, Invocation& call) {
                "Fix or bound the axes that have this name");
   add_repeated(command, "--gear", flags.gears, "AXIS=N,...",
                "Add kernels for this one shape, chosen at run time");
+  add_repeated(command, "--state", flags.state, "INPUT[=OUTPUT]",
+               "Keep these in a session, from run to run; * stands for any text");
+  add_repeated(command, "--variable", flags.variables, "WEIGHT",
+               "Let a session replace these weights; * stands for any text");
+  add_repeated(command, "--variable-source", flags.variable_sources, "VARIABLE=SOURCE",
+               "Start a variable as a cast of another");
   add_repeated(command, "--target", flags.targets, "TARGET,...",
                "Instruction sets, or native; by default this CPU's and the common one")
       ->delimiter(',');
@@ -109,6 +116,8 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
   add_repeated(command, "--dim", flags.extents.dims, "AXIS=N",
                "The extent of the made-up inputs' axes that have this name")
       ->excludes(inputs);
+  command.add_option("--restore-session", flags.restore_session, "Start from these variables")
+      ->type_name("FILE");
   command.add_option("--threads", flags.threads, "The most threads to use; by default all")
       ->check(CLI::Range(0, INT32_MAX).description(""))
       ->type_name("N");
@@ -126,6 +135,8 @@ void add_run(CLI::App& app, Invocation& call) {
   add_model_flags(command, call.model);
   command
       .add_option("-o,--output", call.output, "Save the outputs as .npz, or the only one as .npy")
+      ->type_name("FILE");
+  command.add_option("--save-session", call.model.save_session, "Save the variables afterwards")
       ->type_name("FILE");
   command.callback([&call] { call.report = run_command(call.model, call.output); });
 }

@@ -13,7 +13,7 @@
 #include "cli/npz.h"
 #include "cli/output_file.h"
 #include "cli/text.h"
-#include "om2/om2.hpp"
+#include "om2/session.hpp"
 
 namespace om2::cli {
 namespace {
@@ -40,12 +40,21 @@ class Setup {
         inputs_(tensors_, ports()) {
     report_.target = model_.description().target;
     report_.inputs = report_on(tensors_);
+    start_.attach(model_);
+    if (!flags.restore_session.empty()) start_.restore(flags.restore_session);
   }
 
   const SetupReport& report() const { return report_; }
   Ports ports() const { return model_.inputs(); }
 
-  Result run() const try { return model_.run(inputs_.values()); } catch (const Exception& error) {
+  /// As the last run left it.
+  const Session& session() const { return session_; }
+
+  /// Each run starts from the same variables.
+  Result run() const try {
+    if (!model_.variables().empty()) session_ = start_.fork();
+    return model_.run(inputs_.values(), {.session = session_.get()});
+  } catch (const Exception& error) {
     if (!report_.made_up_inputs) throw;
     throw Exception(error.status(), "with made-up inputs: " + error.cause(),
                     "choose their extents with --shape or --dim, or give real ones with --input");
@@ -67,6 +76,8 @@ class Setup {
   Model model_;
   std::vector<NamedTensor> tensors_;
   InputValues inputs_;
+  Session start_;
+  mutable Session session_ = start_;
 };
 
 /// Adds views of the tensors in `value`.
@@ -107,11 +118,11 @@ double timed_run(const Setup& setup) {
 
 RunReport run_command(const ModelFlags& flags, const std::string& output) {
   const Setup setup(flags);
-  if (!output.empty()) {
-    std::vector<std::string> read = {flags.archive};
-    for (const std::string& flag : flags.inputs) read.push_back(file_of_input(flag, setup.ports()));
-    check_output(output, read);
-  }
+  std::vector<std::string> read = {flags.archive};
+  for (const std::string& flag : flags.inputs) read.push_back(file_of_input(flag, setup.ports()));
+  if (!flags.save_session.empty()) check_output(flags.save_session, read);
+  read.insert(read.end(), {flags.restore_session, flags.save_session});
+  if (!output.empty()) check_output(output, read);
   const Stopwatch stopwatch;
   const Result result = setup.run();
   const double run_ms = stopwatch.ms();
@@ -119,6 +130,10 @@ RunReport run_command(const ModelFlags& flags, const std::string& output) {
   std::vector<NamedTensor> tensors;
   for (const om2_value& value : result.outputs()) flatten(value.name, value, tensors);
   if (!output.empty()) save(output, tensors);
+  if (!flags.save_session.empty()) {
+    const InterruptGuard guard;
+    setup.session().save(flags.save_session);
+  }
   return {setup.report(), report_on(tensors), output, run_ms};
 }
 

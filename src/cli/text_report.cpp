@@ -73,6 +73,15 @@ std::string port_text(const ValueInfo& port) {
                      joined(port.axes, axis_text));
 }
 
+std::string variable_text(const VariableInfo& variable) {
+  std::string text = port_text(variable) + (variable.is_state ? ", state" : ", weight");
+  if (variable.is_state && !variable.is_read) text += ", only written";
+  if (variable.is_state && !variable.is_written) text += ", only read";
+  if (variable.growth_axis) text += fmt::format(", grows along axis {}", *variable.growth_axis);
+  if (!variable.source.empty()) text += ", starts from " + variable.source;
+  return text;
+}
+
 std::string shape_text(const TensorReport& tensor) {
   return fmt::format("{}[{}]", name_of(tensor.type),
                      joined(tensor.shape, [](int64_t extent) { return std::to_string(extent); }));
@@ -122,6 +131,7 @@ void write_custom_libraries(Page& page, const ModelInfo& model) {
 void write(Page& page, const ModelReport& model) {
   page.table("inputs", model.info.inputs, port_text);
   page.table("outputs", model.info.outputs, port_text);
+  page.table("session", model.info.variables, variable_text);
   page.line("kernels", fmt::format("{}, for {} tasks", model.kernels, model.tasks));
   page.line("weights", size_text(model.weight_bytes));
   write_custom_libraries(page, model.info);

@@ -34,10 +34,10 @@ OnnxModel import_model(const OnnxSource& source, const CustomLibraries& librarie
                             : import_onnx_file(source.path, is_built_in);
 }
 
-ModelInfo lower(const OnnxModel& model, const CustomLibraries& libraries,
-                const CompileOptions& options, Graph& graph) {
+ModelInfo lower(const OnnxModel& model, const ChosenVariables& variables,
+                const CustomLibraries& libraries, const CompileOptions& options, Graph& graph) {
   CustomLowering custom(libraries, options);
-  ModelInfo info = lower_model(model, {find_operator, custom}, options, graph);
+  ModelInfo info = lower_model(model, variables, {find_operator, custom}, options, graph);
   prepare_custom_nodes(graph);
   return info;
 }
@@ -71,6 +71,7 @@ CompileSummary compile(const std::vector<OnnxSource>& sources, const std::string
     models.push_back(import_model(source, libraries));
   }
   check_option_names(models, options);
+  const std::vector<ChosenVariables> variables = choose_variables(models, options);
 
   Package package(output, options);
   std::map<std::string, int64_t> rewrites;
@@ -78,7 +79,7 @@ CompileSummary compile(const std::vector<OnnxSource>& sources, const std::string
     Graph graph;
     ModelInfo info = naming(sources[i], [&] {
       const OnnxModel model = std::move(models[i]);  // Only the graph is needed from here on.
-      return lower(model, libraries, options_for(model, options), graph);
+      return lower(model, variables[i], libraries, options_for(model, options), graph);
     });
     info.name = names[i];
     for (const auto& [pass, count] : run_pipeline(graph, options)) rewrites[pass] += count;

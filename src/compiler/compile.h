@@ -31,6 +31,11 @@ struct CompileOptions {
   std::vector<std::map<std::string, int64_t>> gears;
   /// Inputs whose values are fixed. They are no longer inputs of the archive.
   std::map<std::string, TensorData> constants;
+  /// "INPUT=OUTPUT" pairs that become state, or "INPUT" for state that is only read. In these and
+  /// the next two, * stands for any text.
+  std::vector<std::string> state;
+  std::vector<std::string> variables;         // Weights that become variables.
+  std::vector<std::string> variable_sources;  // "VARIABLE=SOURCE".
   /// Empty: this CPU's best target and the common one.
   std::vector<std::string> targets;
   /// A folder for the weights, as files named by their content. Empty: they go into the archive.

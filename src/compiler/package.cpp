@@ -22,7 +22,7 @@ Package::Package(const std::string& output, const CompileOptions& options)
     : options_(options), archive_(output, options.external_weights) {}
 
 void Package::add(Graph& graph, ModelInfo info, Usage usage) {
-  const Plan plan = make_plan(graph);
+  const Plan plan = make_plan(graph, info.variables);
   check_plan(plan);
   if (prints_after(options_, "plan")) options_.print("# after plan\n" + to_string(plan));
   Program program = generate_code(graph, plan, usage);

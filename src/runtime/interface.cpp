@@ -22,6 +22,16 @@ std::vector<const om2_port*> list_of(const std::vector<Port>& ports) {
   return list;
 }
 
+size_t arena_bytes(const std::vector<Port>& variables) {
+  int64_t total = 0;
+  for (const Port& variable : variables) {
+    const std::optional<int64_t> bytes = variable.most_bytes();
+    if (!bytes || total > kMaxBytes) return SIZE_MAX;
+    total += aligned_size(*bytes);
+  }
+  return total;
+}
+
 std::string text_of(const om2_axis& axis) {
   if (axis.min == axis.max) return std::to_string(axis.min);
   const std::string name = axis.name;
@@ -58,13 +68,24 @@ std::optional<int64_t> Port::bytes_for(std::span<const int64_t> shape) const {
   return empty ? 0 : (total_bits + 7) / 8;
 }
 
+std::optional<int64_t> Port::most_bytes() const {
+  std::vector<int64_t> largest;
+  for (const om2_axis& axis : std::span(axes, rank)) {
+    if (axis.min != axis.max && axis.max >= INT32_MAX) return std::nullopt;  // Any input's limit.
+    largest.push_back(axis.max);
+  }
+  return bytes_for(largest);
+}
+
 Interface::Interface(ModelInfo info, std::string target)
     : info_(std::move(info)),
       target_(std::move(target)),
       inputs_(make_ports(info_.inputs)),
       outputs_(make_ports(info_.outputs)),
+      variables_(make_ports(info_.variables)),
       input_list_(list_of(inputs_)),
       output_list_(list_of(outputs_)),
+      variable_list_(list_of(variables_)),
       origin_(list_of(info_.origin)),
       properties_(list_of(info_.properties)),
       description_{.name = info_.name.c_str(),
@@ -76,11 +97,15 @@ Interface::Interface(ModelInfo info, std::string target)
                    .origin_count = origin_.size(),
                    .origin = origin_.data(),
                    .property_count = properties_.size(),
-                   .properties = properties_.data()} {
+                   .properties = properties_.data(),
+                   .variable_count = variable_list_.size(),
+                   .variables = variable_list_.data(),
+                   .variable_bytes = arena_bytes(variables_)} {
   for (size_t i = 0; i < inputs_.size(); ++i) input_positions_.emplace(inputs_[i].name, i);
 }
 
-std::vector<Port> Interface::make_ports(const std::vector<ValueInfo>& values) {
+template <class Info>
+std::vector<Port> Interface::make_ports(const std::vector<Info>& values) {
   std::vector<Port> ports;
   ports.reserve(values.size());
   for (const ValueInfo& value : values) {

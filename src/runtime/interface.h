@@ -27,6 +27,8 @@ struct Port : om2_port {
 
   /// The size of a tensor of this type, unless an extent is negative or it exceeds kMaxBytes.
   std::optional<int64_t> bytes_for(std::span<const int64_t> shape) const;
+  /// The largest that it can be, unless an axis has no bound.
+  std::optional<int64_t> most_bytes() const;
   size_t alignment() const { return bits < 8 ? 1 : bits / 8; }
   bool is_aligned(const void* data) const {
     return (reinterpret_cast<uintptr_t>(data) & (alignment() - 1)) == 0;
@@ -44,16 +46,18 @@ class Interface {
   const om2_description& description() const { return description_; }
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
+  const std::vector<Port>& variables() const { return variables_; }
   std::optional<size_t> input_named(std::string_view name) const;
 
  private:
-  std::vector<Port> make_ports(const std::vector<ValueInfo>& values);
+  template <class Info>
+  std::vector<Port> make_ports(const std::vector<Info>& values);
 
   ModelInfo info_;
   std::string target_;
   std::vector<std::vector<om2_axis>> axes_;
-  std::vector<Port> inputs_, outputs_;
-  std::vector<const om2_port*> input_list_, output_list_;
+  std::vector<Port> inputs_, outputs_, variables_;
+  std::vector<const om2_port*> input_list_, output_list_, variable_list_;
   std::vector<om2_property> origin_, properties_;
   std::unordered_map<std::string_view, size_t> input_positions_;
   om2_description description_;

@@ -13,7 +13,9 @@ namespace om2::runtime {
 constexpr int64_t kFirstTrialBytes = int64_t{16} << 20;
 
 Model::Model(ArchiveReader archive, const om2_load_options& options)
-    : program_(load_program(std::move(archive), options)), threads_(options.threads) {}
+    : program_(load_program(std::move(archive), options)),
+      variables_(declare_variables(program_.interface, program_.weights, program_.archive.name())),
+      threads_(options.threads) {}
 
 Model::~Model() {
   for (const std::atomic<Workspace*>& place : idle_) delete place.load();
@@ -31,7 +33,8 @@ void Model::run(std::span<const om2_value> inputs, om2_run_options options, Resu
   }
 }
 
-void Model::output_shapes(std::span<const om2_value> inputs, Result& result) const {
+void Model::output_shapes(std::span<const om2_value> inputs, const om2_run_options& options,
+                          Result& result) const {
   if (interface().info().shapes_depend_on_data ||
       !std::ranges::all_of(interface().outputs(), &Port::is_plain)) {
     throw Error(Fault::kUnsupported,
@@ -40,7 +43,8 @@ void Model::output_shapes(std::span<const om2_value> inputs, Result& result) con
                 "run it, and take the outputs from the result or through an allocator");
   }
   result.interface = program_.interface;
-  borrow_workspace()->run(inputs, {.threads = threads_}, &result, Purpose::kShapes);
+  borrow_workspace()->run(inputs, {.threads = threads_, .session = options.session}, &result,
+                          Purpose::kShapes);
 }
 
 size_t Model::workspace_size(std::span<const om2_value> inputs,
@@ -54,6 +58,9 @@ size_t Model::workspace_size(std::span<const om2_value> inputs,
     workspace->run(inputs, trial, nullptr, Purpose::kShapes);
     return workspace->lent_bytes_needed();
   }
+  om2_session fork;  // The trial really runs, and must leave the variables alone.
+  if (options.session != nullptr) fork.start_as(*options.session);
+  trial.session = &fork;
   for (int64_t bytes = kFirstTrialBytes;;) {
     const Memory memory = Memory::lasting(bytes);
     trial.workspace = {memory.data(), static_cast<size_t>(memory.size())};
@@ -72,7 +79,7 @@ std::unique_ptr<Workspace, Model::GiveBack> Model::borrow_workspace() const {
     if (place.load(std::memory_order_relaxed) == nullptr) continue;
     if (Workspace* workspace = place.exchange(nullptr)) return {workspace, {this}};
   }
-  return {new Workspace(program_), {this}};
+  return {new Workspace(program_, variables_), {this}};
 }
 
 void Model::GiveBack::operator()(Workspace* workspace) const {

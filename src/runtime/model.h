@@ -9,6 +9,7 @@
 #include "om2/om2.h"
 #include "runtime/program.h"
 #include "runtime/result.h"
+#include "runtime/variables/declaration.h"
 
 namespace om2::runtime {
 
@@ -24,11 +25,13 @@ class Model {
   Model& operator=(const Model&) = delete;
 
   const Interface& interface() const { return *program_.interface; }
+  const Declarations& variables() const { return variables_; }
 
   /// `result` and `steering` may be null.
   void run(std::span<const om2_value> inputs, om2_run_options options, Result* result,
            const Steering* steering = nullptr) const;
-  void output_shapes(std::span<const om2_value> inputs, Result& result) const;
+  void output_shapes(std::span<const om2_value> inputs, const om2_run_options& options,
+                     Result& result) const;
   /// As om2_workspace_size.
   size_t workspace_size(std::span<const om2_value> inputs, const om2_run_options& options) const;
 
@@ -43,6 +46,7 @@ class Model {
   std::unique_ptr<Workspace, GiveBack> borrow_workspace() const;
 
   Program program_;
+  Declarations variables_;
   int threads_;
   /// Without a lock, which a fork might leave locked.
   mutable std::array<std::atomic<Workspace*>, kMaxIdleWorkspaces> idle_{};

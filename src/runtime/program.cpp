@@ -21,6 +21,9 @@ bool tables_fit(const Program& program) {
   const auto buffer_fits = [&](const om2_buffer& buffer) {
     if (buffer.kind == OM2_BUFFER_INPUT) return buffer.index < inputs;
     if (buffer.kind == OM2_BUFFER_WEIGHT) return buffer.index < program.weights.size();
+    if (buffer.kind == OM2_BUFFER_VARIABLE) {
+      return buffer.index < program.interface->info().variable_reads.size();
+    }
     if (buffer.kind == OM2_BUFFER_HELD) return true;
     return buffer.kind == OM2_BUFFER_LOCAL && buffer.bytes_slot < tables->slot_count &&
            buffer.first_task <= buffer.last_task;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "om2/om2.h"
@@ -14,6 +15,7 @@ namespace om2::runtime {
 struct Result {
   std::vector<om2_value> outputs;
   std::shared_ptr<const Interface> interface;  // Holds the names.
+  std::vector<std::string> names;              // Or these do, for variables.
   std::vector<int64_t> extents;
   std::vector<std::vector<om2_value>> sequences;
   std::vector<Memory> memory;

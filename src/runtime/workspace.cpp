@@ -9,7 +9,7 @@
 
 namespace om2::runtime {
 
-Workspace::Workspace(const Program& program)
+Workspace::Workspace(const Program& program, const Declarations& variables)
     : om2_frame{.struct_size = sizeof(om2_frame)},
       om2_kernel_call{.struct_size = sizeof(om2_kernel_call)},
       program_(program),
@@ -18,12 +18,14 @@ Workspace::Workspace(const Program& program)
       addresses_(tables_.buffer_count),
       inputs_(*program.interface),
       outputs_(*program.interface),
+      variables_(variables),
       locals_(tables_, lent_),
       held_(addresses_, &lent_) {
   std::copy_n(tables_.constant_slots, tables_.constant_slot_count, slots_.begin());
   for (uint32_t i = 0; i < tables_.buffer_count; ++i) {
     const om2_buffer& buffer = tables_.buffers[i];
     if (buffer.kind == OM2_BUFFER_INPUT) input_buffers_.push_back(i);
+    if (buffer.kind == OM2_BUFFER_VARIABLE) variable_buffers_.push_back(i);
     if (buffer.kind == OM2_BUFFER_WEIGHT) {
       addresses_[i] = const_cast<std::byte*>(program.weights[buffer.index].view.data());
     }
@@ -81,6 +83,13 @@ void Workspace::provide_frame() {
     Workspace& self = of(frame);
     return self.guarded([&] { self.checkpoint_.pass(self.team_); });
   };
+  variable_shapes = variables_.shapes();
+  write_variable = [](om2_frame* frame, uint32_t buffer, uint32_t variable, const int64_t* shape,
+                      int32_t appends) {
+    Workspace& self = of(frame);
+    return self.guarded(
+        [&] { self.held_.point(buffer, self.variables_.write(variable, shape, appends != 0)); });
+  };
 }
 
 void Workspace::provide_call() {
@@ -109,6 +118,10 @@ void Workspace::run(std::span<const om2_value> inputs, const om2_run_options& op
   for (const uint32_t buffer : input_buffers_) {
     addresses_[buffer] = const_cast<void*>(inputs_.data(tables_.buffers[buffer].index));
   }
+  RunVariables::Use variables(variables_, options.session, inputs_, purpose, options.threads);
+  for (const uint32_t buffer : variable_buffers_) {
+    addresses_[buffer] = const_cast<void*>(variables_.data(tables_.buffers[buffer].index));
+  }
   const LentArena::Loan loan(lent_, options.workspace, inputs_, purpose);
   const DefaultFloatEnvironment float_environment;
   const Team::Shift shift(team_, ThreadPool::global(), options.threads,
@@ -124,6 +137,7 @@ void Workspace::run(std::span<const om2_value> inputs, const om2_run_options& op
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
   require_invariant(status == 0, "the host program failed and did not say why");
   outputs_.finish();
+  variables.commit();
 }
 
 void Workspace::run_tasks(uint32_t segment) {

@@ -17,6 +17,7 @@
 #include "runtime/program.h"
 #include "runtime/steering.h"
 #include "runtime/thread_pool.h"
+#include "runtime/variables/run_variables.h"
 
 namespace om2::runtime {
 
@@ -24,7 +25,7 @@ namespace om2::runtime {
 /// kernels the call: it provides the services of both.
 class Workspace : private om2_frame, private om2_kernel_call {
  public:
-  explicit Workspace(const Program& program);
+  Workspace(const Program& program, const Declarations& variables);
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
 
@@ -56,7 +57,7 @@ class Workspace : private om2_frame, private om2_kernel_call {
   const om2_program& tables_;
   std::vector<int64_t> slots_;
   std::vector<void*> addresses_;
-  std::vector<uint32_t> input_buffers_;
+  std::vector<uint32_t> input_buffers_, variable_buffers_;
   std::vector<void*> operands_;  // Of the task in hand, like the next two.
   std::vector<int64_t> scalars_;
   int32_t failure_ = 0;
@@ -65,6 +66,7 @@ class Workspace : private om2_frame, private om2_kernel_call {
 
   Inputs inputs_;
   Outputs outputs_;
+  RunVariables variables_;
   LentArena lent_;
   LocalBuffers locals_;
   HeldBuffers held_;

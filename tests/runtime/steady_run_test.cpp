@@ -1,7 +1,7 @@
 #include <cstdlib>
 #include <new>
 
-#include "runtime/sample.h"
+#include "runtime/stateful_sample.h"
 
 namespace {
 thread_local int64_t allocations = 0;
@@ -31,6 +31,21 @@ TEST(SteadyRun, AllocatesNothing) {
   const auto allocations_of_runs = [&] {
     const int64_t before = allocations;
     for (int i = 0; i < 10; ++i) model.run_into(inputs[i % 2], {&buffer, 1});
+    return allocations - before;
+  };
+  EXPECT_GT(allocations_of_runs(), 0);
+  EXPECT_EQ(allocations_of_runs(), 0);
+}
+
+TEST(SteadyRun, AllocatesNothingForItsState) {
+  StatefulSample sample;
+  const Model model = sample.load();
+  const Session session;
+  const Input given(nullptr, Values(3, 1));
+  const om2_value a = given;
+  const auto allocations_of_runs = [&] {
+    const int64_t before = allocations;
+    for (int i = 0; i < 10; ++i) model.run_into({&a, 1}, {}, {.session = session.get()});
     return allocations - before;
   };
   EXPECT_GT(allocations_of_runs(), 0);

@@ -29,12 +29,11 @@ class HostWriter {
         {{"the size of a tensor overflows 64 bits"}, "check the shapes and values of the inputs"}};
     number_lasting_buffers();
     for (size_t input = 0; input < plan_.inputs.size(); ++input) {
-      const Shape& shape = plan_.inputs[input]->shape;
-      for (size_t axis = 0; axis < shape.size(); ++axis) {
-        if (shape[axis].is_constant()) continue;
-        code_.line(
-            fmt::format("{} = f->input_shapes[{}][{}];", slots_.value(shape[axis]), input, axis));
-      }
+      bind_extents(plan_.inputs[input]->shape, fmt::format("input_shapes[{}]", input));
+    }
+    for (size_t variable = 0; variable < plan_.variables.size(); ++variable) {
+      if (plan_.variables[variable] == nullptr) continue;
+      bind_extents(plan_.variables[variable]->shape, fmt::format("variable_shapes[{}]", variable));
     }
     write(plan_.main);
     program_.text = whole_text();
@@ -94,9 +93,16 @@ class HostWriter {
   }
 
  private:
+  void bind_extents(const Shape& shape, std::string_view source) {
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis].is_constant()) continue;
+      code_.line(fmt::format("{} = f->{}[{}];", slots_.value(shape[axis]), source, axis));
+    }
+  }
+
   /// Local buffers come after these, segment by segment.
   void number_lasting_buffers() {
-    constexpr const char* kKinds[] = {"INPUT", "WEIGHT", "LOCAL", "HELD"};
+    constexpr const char* kKinds[] = {"INPUT", "WEIGHT", "LOCAL", "HELD", "VARIABLE"};
     for (int id = 0; id < std::ssize(plan_.buffers); ++id) {
       const Buffer& buffer = plan_.buffers[id];
       const bool held = buffer.kind == Buffer::Kind::kHeld;
@@ -171,7 +177,10 @@ class HostWriter {
       return call(fmt::format("allocate(f, {}, {})", numbers_.at(id), slots_.value(buffer.bytes)));
     }
     with_array(buffer.output_shape, [&] {
-      call(fmt::format("allocate_output(f, {}, {}, values)", numbers_.at(id), buffer.index));
+      call(buffer.variable
+               ? fmt::format("write_variable(f, {}, {}, values, {:d})", numbers_.at(id),
+                             *buffer.variable, buffer.appends)
+               : fmt::format("allocate_output(f, {}, {}, values)", numbers_.at(id), buffer.index));
     });
   }
 

@@ -15,7 +15,8 @@ std::vector<size_t> axes_between(size_t first, size_t end) {
 }
 
 std::string floats_of(const Value* value, KernelText& text) {
-  return fmt::format("static_cast<const float*>({})", text.pointer(value));
+  return fmt::format("static_cast<const {}*>({})",
+                     value->type == ElementType::kF32 ? "float" : "u16", text.pointer(value));
 }
 
 /// Writes `const auto name = ...`: from the batch to the matrix of `value` at `batch_index`.
@@ -62,14 +63,17 @@ void write_matmul(const Task& task, KernelText& text) {
     members.emplace_back("b_row", text.strides(b)[last - 1]);
     members.emplace_back("b_col", text.strides(b)[last]);
   }
-  text.include("matmul.h");
+  const bool narrow = b->type != ElementType::kF32;
+  text.include(narrow ? "narrow_matmul.h" : "matmul.h");
   text.declare_shape(members);
   ExprWriter writer(text);
   write_matrix_of("a_of", a, part(nest.index(), 0, batch_rank), writer, text);
   write_matrix_of("b_of", b, part(nest.index(), 0, batch_rank), writer, text);
   write_sink(writer, node, nest, /*has_batch=*/true);
-  text.code().line(
-      fmt::format("matmul{}(call, shape, a_of, b_of, sink);", packed ? "_packed" : ""));
+  const std::string kind = narrow   ? fmt::format("_narrow<{}>", tag_of(b->type))
+                           : packed ? "_packed"
+                                    : "";
+  text.code().line(fmt::format("matmul{}(call, shape, a_of, b_of, sink);", kind));
 }
 
 void write_conv(const Task& task, KernelText& text) {

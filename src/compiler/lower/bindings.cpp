@@ -32,6 +32,11 @@ std::optional<std::pair<Dim, Dim>> solve(const Dim& gap) {
 
 Dim Bindings::apply(const Dim& dim) const { return replace(dim, values_); }
 
+Shape Bindings::apply(Shape shape) const {
+  for (Dim& extent : shape) extent = apply(extent);
+  return shape;
+}
+
 bool Bindings::unify(const Dim& first, const Dim& second) {
   const auto solution = solve(apply(first) - apply(second));
   if (!solution) return false;

@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "compiler/graph/dim.h"
+#include "compiler/graph/shape.h"
 
 namespace om2 {
 
@@ -11,6 +11,7 @@ namespace om2 {
 class Bindings {
  public:
   Dim apply(const Dim& dim) const;
+  Shape apply(Shape shape) const;
 
   /// Makes the two equal by replacing a symbol, if the equation can be solved for one. Tells
   /// whether that changed anything.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/lower/bindings.h"
+#include "compiler/lower/describe_variables.h"
 #include "compiler/lower/inputs.h"
 #include "compiler/lower/ports.h"
 #include "compiler/lower/support.h"
@@ -32,6 +33,7 @@ struct Variant {
   Dim condition;
   Block block;
   std::vector<ValueInfo> outputs;
+  LikelyShapes shapes;
 };
 
 class ModelLowering {
@@ -44,12 +46,14 @@ class ModelLowering {
         builder_(graph),
         lowering_(model, lookup, builder_) {}
 
-  ModelInfo run() {
+  ModelInfo run(const ChosenVariables& variables) {
     info_ = {.inputs = describe_inputs(model_, options_),
              .origin = model_.origin,
              .properties = model_.properties};
     for (const ValueInfo& input : info_.inputs) add_parameters(input);
+    mark_weight_variables(variables);
     std::vector<Variant> variants = lower_open_shapes();
+    const LikelyShapes likely = variants.front().shapes;
     info_.outputs = variants.back().outputs;
     for (auto gear = options_.gears.rbegin(); gear != options_.gears.rend(); ++gear) {
       variants.insert(variants.begin(), lower_gear(*gear));
@@ -57,6 +61,7 @@ class ModelLowering {
     Block all = choose_among(variants);
     graph_.main.nodes = std::move(all.nodes);
     graph_.main.results = std::move(all.results);
+    describe_variables(variables, likely, builder_, info_);
     return info_;
   }
 
@@ -65,6 +70,13 @@ class ModelLowering {
     std::vector<Value*>& parameters = graph_.main.parameters;
     for (Value* tensor : new_input_tensors(graph_, input)) parameters.push_back(tensor);
     input_shapes_.push_back(input.kind == ValueKind::kTensor ? parameters.back()->shape : Shape());
+  }
+
+  void mark_weight_variables(const ChosenVariables& variables) {
+    auto parameter = graph_.main.parameters.rbegin();
+    for (auto variable = variables.rbegin(); variable != variables.rend(); ++variable) {
+      if (variable->is_read) (*parameter++)->is_weight_variable = !variable->is_state;
+    }
   }
 
   std::vector<Datum> read_inputs(std::span<Value* const> parameters) {
@@ -82,10 +94,11 @@ class ModelLowering {
   Variant lower_with(const Bindings& bindings, Assumptions* assumptions) {
     std::vector<Value*> parameters;
     for (Value* parameter : graph_.main.parameters) {
-      Shape shape;
-      for (const Dim& extent : parameter->shape) shape.push_back(bindings.apply(extent));
       parameters.push_back(
-          bindings.conditions().empty() ? parameter : graph_.new_value(parameter->type, shape));
+          bindings.conditions().empty()
+              ? parameter
+              : graph_.new_value(parameter->type, bindings.apply(parameter->shape)));
+      parameters.back()->is_weight_variable = parameter->is_weight_variable;
     }
     builder_.set_assumptions(assumptions);
     Variant variant{.condition = 1};
@@ -100,6 +113,9 @@ class ModelLowering {
       return results;
     });
     builder_.set_assumptions(nullptr);
+    for (const Shape& shape : input_shapes_) variant.shapes.inputs.push_back(bindings.apply(shape));
+    for (const Value* result : variant.block.results)
+      variant.shapes.results.push_back(result->shape);
     if (!bindings.conditions().empty()) variant.block.parameters = std::move(parameters);
     return variant;
   }
@@ -227,10 +243,10 @@ class ModelLowering {
 
 }  // namespace
 
-ModelInfo lower_model(const OnnxModel& model, OperatorLookup lookup, const CompileOptions& options,
-                      Graph& graph) {
+ModelInfo lower_model(const OnnxModel& model, const ChosenVariables& variables,
+                      OperatorLookup lookup, const CompileOptions& options, Graph& graph) {
   require_supported(model, lookup);
-  return ModelLowering(model, lookup, options, graph).run();
+  return ModelLowering(model, lookup, options, graph).run(variables);
 }
 
 }  // namespace om2

@@ -95,7 +95,13 @@ Dim Lowering::settle(const Dim& condition) const {
 }
 
 Lowering::Place Lowering::start(const OnnxGraph& graph, const OnnxNode* owner) {
-  for (const auto& [id, data] : graph.constants) define(id, {builder_.constant(data)});
+  const std::vector<OnnxGraph::Port>& inputs = model_.graph.inputs;
+  for (const auto& [id, data] : graph.constants) {
+    // A subgraph's weight may have been made a variable.
+    if (&graph != &model_.graph && std::ranges::count(inputs, id, &OnnxGraph::Port::value) > 0)
+      continue;
+    define(id, {builder_.constant(data)});
+  }
   return {&graph, owner};
 }
 

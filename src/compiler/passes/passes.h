@@ -53,4 +53,12 @@ int64_t fuse_epilogues(Graph& graph);
 /// Needs:  fused epilogues.
 int64_t recognise_attention(Graph& graph);
 
+/// Where several heads of a product share one matrix, splits the axis of heads into groups and
+/// their members. The repeated keys and values are then a strided view, and no copy.
+int64_t split_grouped_heads(Graph& graph);
+
+/// Lets a matmul take a 16-bit weight variable as its right side, without widening it first.
+/// Needs:  to be last, as other passes expect float32 there.
+int64_t keep_variables_narrow(Graph& graph);
+
 }  // namespace om2

@@ -28,6 +28,8 @@ constexpr Pass kPipeline[] = {
     {"recognise-gelu", recognise_gelu},
     {"fuse-epilogues", fuse_epilogues},
     {"recognise-attention", recognise_attention},
+    {"split-grouped-heads", split_grouped_heads},
+    {"keep-variables-narrow", keep_variables_narrow},
 };
 
 void require_among(const std::vector<std::string>& given, std::vector<std::string_view> known) {

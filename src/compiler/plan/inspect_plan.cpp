@@ -46,7 +46,7 @@ void check_plan(const Plan& plan) {
 }
 
 std::string to_string(const Plan& plan) {
-  constexpr const char* kKinds[] = {"input", "weight", "local", "held"};
+  constexpr const char* kKinds[] = {"input", "weight", "local", "held", "variable"};
   constexpr const char* kAlgorithms[] = {"", " packed", " pointwise", " depthwise", " winograd"};
   std::string text;
   for (const Task& task : plan.tasks) {

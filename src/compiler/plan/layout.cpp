@@ -61,7 +61,10 @@ std::optional<size_t> contiguous_axis(const Expr& expr, size_t first, size_t end
   return best;
 }
 
-Layouts::Layouts(Block& main) { collect(main); }
+Layouts::Layouts(Block& main, std::map<const Value*, AxisOrder> result_orders)
+    : result_orders_(std::move(result_orders)) {
+  collect(main);
+}
 
 void Layouts::wish(const Value* value, Wish wish) {
   const auto [entry, is_new] = wishes_.try_emplace(value, wish);
@@ -70,7 +73,10 @@ void Layouts::wish(const Value* value, Wish wish) {
 }
 
 void Layouts::collect(const Block& block) {
-  for (const Value* result : block.results) wish(result, {row_major(result->rank()), true});
+  for (const Value* result : block.results) {
+    const auto given = result_orders_.find(result);
+    wish(result, {given != result_orders_.end() ? given->second : row_major(result->rank()), true});
+  }
   for (auto node = block.nodes.rbegin(); node != block.nodes.rend(); ++node) collect(**node);
 }
 

@@ -12,8 +12,9 @@ namespace om2 {
 /// ends.
 class Layouts {
  public:
-  /// Collects, from the last node to the first, the orders that readers would like.
-  explicit Layouts(Block& main);
+  /// Collects, from the last node to the first, the orders that readers would like. The results of
+  /// blocks are row-major, unless `result_orders` has them.
+  Layouts(Block& main, std::map<const Value*, AxisOrder> result_orders);
 
   /// For the output of `node`, whose operands have their storage in `plan`.
   AxisOrder choose(const Node& node, const Plan& plan) const;
@@ -31,6 +32,7 @@ class Layouts {
   void collect(const Node& node);
   void wish(const Value* value, Wish wish);
 
+  std::map<const Value*, AxisOrder> result_orders_;
   std::map<const Value*, Wish> wishes_;
 };
 

@@ -33,7 +33,11 @@ void bind_extents(const Shape& to, const Shape& from, const std::vector<Dim>& sy
 
 class Planner {
  public:
-  explicit Planner(Graph& graph) : graph_(graph), layouts_(graph.main), schedule_(graph) {}
+  Planner(Graph& graph, std::span<VariableInfo> variables)
+      : graph_(graph),
+        variables_(graph, variables),
+        layouts_(graph.main, variables_.orders_of_results()),
+        schedule_(graph, variables_) {}
 
   Plan run() {
     Destinations destinations;
@@ -55,6 +59,13 @@ class Planner {
 
   void plan_block(const Block& block, const Destinations& destinations) {
     find_homes(block);
+    for (size_t position = 0; position < destinations.size(); ++position) {
+      const Value* result = block.results[position];
+      // What an enclosing block has placed already is copied instead.
+      if (!is_placed(result) && variables_.extends(result, destinations[position])) {
+        appends_[result] = destinations[position];
+      }
+    }
     std::set<int> delivered;
     for (const Node* node : block.nodes) {
       if (!node->is<If>()) {
@@ -106,6 +117,10 @@ class Planner {
 
   /// Inside its Concat if that leaves the same axis contiguous; otherwise by itself.
   void place(const Value* value, const AxisOrder& order) {
+    if (const auto append = appends_.find(value); append != appends_.end()) {
+      schedule_.extend_variable(value, append->second);
+      return;
+    }
     if (const auto home = homes_.find(value); home != homes_.end()) {
       const Value* whole = home->second.concat->output();
       if (!is_placed(whole)) place(whole, layouts_.needed(whole).value_or(order));
@@ -169,8 +184,9 @@ class Planner {
     for (Value* input : node.inputs) {
       const Storage inside = part_of(node, schedule_.storage(node.output()), start);
       const Storage& now = schedule_.storage(input);
-      if (now.buffer != inside.buffer || now.offset != inside.offset ||
-          now.strides != inside.strides) {
+      const bool is_kept = start == 0 && appends_.contains(node.output());
+      if (!is_kept && (now.buffer != inside.buffer || now.offset != inside.offset ||
+                       now.strides != inside.strides)) {
         Shape shape = node.output()->shape;
         shape[axis] = input->shape[axis];
         Value* target = graph_.new_value(input->type, shape);
@@ -207,15 +223,25 @@ class Planner {
 
   void plan_if(const Node& node, const Destinations& destinations) {
     const If& choice = *node.as<If>();
-    std::vector<int> inputs;
-    inputs.reserve(node.inputs.size());
-    for (Value* input : node.inputs) inputs.push_back(schedule_.whole_buffer(input, &node));
-    const std::vector<int> outputs = place_in_held_buffers(node.outputs);
+    for (size_t position = 0; position < node.inputs.size(); ++position) {
+      Value* input = node.inputs[position];
+      const std::optional<size_t> variable = variables_.variable_of(input);
+      const int buffer =
+          variable ? schedule_.storage(input).buffer : schedule_.whole_buffer(input, &node);
+      const AxisOrder order = variable ? variables_.order_of(*variable) : row_major(input->rank());
+      for (const Block& block : node.blocks) {
+        if (block.parameters.empty()) continue;
+        schedule_.place_in_order(block.parameters[position], buffer, order);
+      }
+    }
+    std::vector<int> outputs;
+    for (const Value* output : node.outputs) {
+      const AxisOrder order =
+          schedule_.order_of_output(destinations[outputs.size()], output->rank());
+      schedule_.place_in_order(output, outputs.emplace_back(schedule_.new_held_buffer()), order);
+    }
     IfStep step{choice.condition, {}};
     for (const Block& block : node.blocks) {
-      for (size_t position = 0; position < block.parameters.size(); ++position) {
-        schedule_.place_dense(block.parameters[position], inputs[position]);
-      }
       schedule_.begin_block(/*is_loop=*/false);
       plan_block(block, destinations);
       Transfer transfer;
@@ -311,10 +337,12 @@ class Planner {
   }
 
   Graph& graph_;
+  VariableLayouts variables_;
   Layouts layouts_;
   Schedule schedule_;
   std::map<const Value*, Home> homes_;
-  std::map<int, int> output_buffers_;  // By output: where the block last planned has put it.
+  std::map<const Value*, int> appends_;  // Concats that extend a variable, and their outputs.
+  std::map<int, int> output_buffers_;    // By output: where the block last planned has put it.
 };
 
 }  // namespace
@@ -329,6 +357,15 @@ std::vector<Value*> values_used_by(const Task& task) {
   return values;
 }
 
-Plan make_plan(Graph& graph) { return Planner(graph).run(); }
+Plan make_plan(Graph& graph, std::span<VariableInfo> variables) {
+  Plan plan = Planner(graph, variables).run();
+  for (size_t variable = 0; variable < variables.size(); ++variable) {
+    const Value* initial = graph.variables[variable].initial;
+    if (initial == nullptr) continue;
+    variables[variable].weight = plan.weights.size();
+    plan.weights.push_back({initial, std::nullopt});
+  }
+  return plan;
+}
 
 }  // namespace om2

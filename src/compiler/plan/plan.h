@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "archive/variable_info.h"
 #include "compiler/graph/graph.h"
 #include "compiler/plan/storage.h"
 #include "compiler/plan/weights.h"
@@ -14,13 +15,17 @@ namespace om2 {
 
 /// A piece of memory, of a kind that program_abi.h describes.
 struct Buffer {
-  enum class Kind : uint8_t { kInput, kWeight, kLocal, kHeld };
+  enum class Kind : uint8_t { kInput, kWeight, kLocal, kHeld, kVariable };
   Kind kind;
-  int index = -1;  // Of an input or weight; of a held buffer, the output that it is, if any.
+  /// Of an input, a weight or a read of a variable; of a held buffer, the result of the main block
+  /// that it is, if any.
+  int index = -1;
   Dim bytes;
   Shape output_shape;
   int first_task = -1;
   int last_task = -1;
+  std::optional<size_t> variable;  // That it is a form of or, if held, the next value of.
+  bool appends = false;            // It starts with that variable's present value.
 };
 
 /// Which template a matmul or a convolution instantiates.
@@ -88,6 +93,8 @@ struct Stage {
 
 struct Plan {
   std::vector<Value*> inputs;
+  std::vector<const Value*> variables;  // What each holds before the run; null if it is not read.
+  std::vector<VariableRead> variable_reads;
   std::vector<Buffer> buffers;  // Some are never used.
   std::vector<Weight> weights;
   std::vector<Task> tasks;
@@ -96,8 +103,9 @@ struct Plan {
 };
 
 /// Chooses layouts and kernels, and gives every tensor its place and lifetime. The copies that this
-/// takes are added to `graph`, outside its blocks.
-Plan make_plan(Graph& graph);
+/// takes are added to `graph`, outside its blocks. What it decides of the graph's variables is
+/// entered in `variables`.
+Plan make_plan(Graph& graph, std::span<VariableInfo> variables);
 
 /// Checks that each buffer is alive wherever a task uses it.
 void check_plan(const Plan& plan);

@@ -16,51 +16,61 @@ std::optional<std::vector<Panels::Axis>> fixed_axes(const Shape& shape, const St
   return fixed;
 }
 
-/// The right-hand side of a matmul as [batch..., one packed matrix], if it is a view of a constant.
+/// The right-hand side of a matmul as [batch..., one packed matrix], if it is a view of a weight.
 Value* packed_matrices(Value* b, Schedule& schedule) {
   const Storage storage = schedule.storage(b);
-  const Value* constant = schedule.constant_in(storage.buffer);
   const size_t batch_rank = b->rank() - 2;
   std::vector<size_t> distinct = row_major(batch_rank);
   std::erase_if(distinct, [&](size_t axis) { return storage.strides[axis] == 0; });
   const auto matrices = fixed_axes(b->shape, storage, distinct);
   const auto matrix = fixed_axes(b->shape, storage, {batch_rank, batch_rank + 1});
-  if (constant == nullptr || !matrices || !matrix || !storage.offset.is_constant()) return nullptr;
+  if (!schedule.is_weight(storage.buffer) || !matrices || !matrix ||
+      !storage.offset.is_constant()) {
+    return nullptr;
+  }
 
-  const Panels panels{storage.offset.constant(), *matrices, {(*matrix)[0]}, (*matrix)[1]};
-  const Shape shape =
-      join(part(b->shape, 0, batch_rank), {product(part(panels.packed_shape(), 1))});
+  const Packing packing{{storage.offset.constant(), *matrices, {(*matrix)[0]}, (*matrix)[1]}};
+  const Shape shape = join(part(b->shape, 0, batch_rank), {product(part(packing.shape(), 1))});
   distinct.push_back(batch_rank);
-  Value* packed = schedule.graph().new_value(ElementType::kF32, shape);
-  schedule.place(packed,
-                 {schedule.packed_weight(constant, panels), 0, strides_in_order(shape, distinct)});
+  Value* packed = schedule.graph().new_value(b->type, shape);
+  schedule.place(packed, {schedule.packed_weight(storage.buffer, packing), 0,
+                          strides_in_order(shape, distinct)});
   return packed;
 }
 
-bool has_constant_filters(const Node& node, Schedule& schedule) {
+Value* widened(Value* b, const Node& reason, Schedule& schedule) {
+  if (b->type == ElementType::kF32) return b;
+  Value* wide = schedule.graph().new_value(ElementType::kF32, b->shape);
+  schedule.allocate(wide, row_major(b->rank()));
+  schedule.add_map(wide, widen(load(b, loop_index(b->shape))), &reason);
+  return wide;
+}
+
+bool has_stored_filters(const Node& node, Schedule& schedule) {
   const Storage& storage = schedule.storage(node.inputs[1]);
-  return schedule.constant_in(storage.buffer) != nullptr &&
+  return schedule.is_weight(storage.buffer) &&
          uses_of(join(storage.strides, {storage.offset})) == 0;
 }
 
 /// Weights [m, channels, taps...] as matrices whose rows count taps and then channels. Weights that
 /// are computed in the run are packed by a task.
-Value* packed_filters(const Node& node, int64_t matrices, Schedule& schedule) {
+Value* packed_filters(const Node& node, Algorithm algorithm, Schedule& schedule) {
+  const Conv& conv = *node.as<Conv>();
+  const int64_t matrices = algorithm == Algorithm::kDepthwise ? 1 : conv.groups;
   Value* weights = node.inputs[1];
   const Storage storage = schedule.storage(weights);
   std::vector<size_t> row_axes = with_innermost(weights->rank(), 1);
   row_axes.erase(row_axes.begin());
   const int64_t columns = weights->shape[0].constant() / matrices;
-  if (has_constant_filters(node, schedule)) {
+  if (has_stored_filters(node, schedule)) {
     const int64_t stride = storage.strides[0].constant();
-    const Panels panels{storage.offset.constant(),
-                        {{matrices, columns * stride}},
-                        fixed_axes(weights->shape, storage, row_axes).value(),
-                        {columns, stride},
-                        node.as<Conv>()->winograd_side};
-    Value* packed = schedule.graph().new_value(ElementType::kF32, panels.packed_shape());
-    schedule.place_dense(packed,
-                         schedule.packed_weight(schedule.constant_in(storage.buffer), panels));
+    const Packing packing{{storage.offset.constant(),
+                           {{matrices, columns * stride}},
+                           fixed_axes(weights->shape, storage, row_axes).value(),
+                           {columns, stride}},
+                          algorithm == Algorithm::kWinograd ? conv.winograd_side : 0};
+    Value* packed = schedule.graph().new_value(ElementType::kF32, packing.shape());
+    schedule.place_dense(packed, schedule.packed_weight(storage.buffer, packing));
     return packed;
   }
   const Shape rows = join(part(weights->shape, 2), {weights->shape[1]});
@@ -95,7 +105,10 @@ Algorithm choose_algorithm(const Node& node, const Value* x, Schedule& schedule)
       kernels::suits_depthwise(filters[1].constant(), filters[0].constant() / conv.groups)) {
     return Algorithm::kDepthwise;
   }
-  if (conv.winograd_side != 0 && has_constant_filters(node, schedule)) return Algorithm::kWinograd;
+  if (conv.winograd_side != 0 && has_stored_filters(node, schedule) &&
+      schedule.constant_in(schedule.storage(node.inputs[1]).buffer) != nullptr) {
+    return Algorithm::kWinograd;
+  }
   return is_pointwise(node, schedule.storage(x)) ? Algorithm::kPointwise : Algorithm::kPlain;
 }
 
@@ -112,15 +125,14 @@ void schedule_matmul(const Node& node, Schedule& schedule) {
   if (Value* packed = packed_matrices(node.inputs[1], schedule)) {
     schedule.add_task(&node, {a, packed}, Algorithm::kPacked);
   } else {
-    schedule.add_task(&node, {a, node.inputs[1]});
+    schedule.add_task(&node, {a, widened(node.inputs[1], node, schedule)});
   }
 }
 
 void schedule_conv(const Node& node, Schedule& schedule) {
-  const int64_t groups = node.as<Conv>()->groups;
   Value* x = schedule.contiguous_along(node.inputs[0], 1, &node);
   const Algorithm algorithm = choose_algorithm(node, x, schedule);
-  Value* packed = packed_filters(node, algorithm == Algorithm::kDepthwise ? 1 : groups, schedule);
+  Value* packed = packed_filters(node, algorithm, schedule);
   schedule.add_task(&node, {x, packed}, algorithm);
 }
 

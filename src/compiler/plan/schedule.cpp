@@ -8,12 +8,19 @@ Dim bytes_of(ElementType type, const Shape& shape) {
   return ceil_div(product(shape) * bits_of(type), 8);
 }
 
-Schedule::Schedule(Graph& graph) : graph_(graph) {
-  plan_.inputs = graph.main.parameters;
-  for (const Value* input : plan_.inputs) {
+Schedule::Schedule(Graph& graph, const VariableLayouts& variables)
+    : graph_(graph), variables_(variables) {
+  for (const Variable& variable : graph.variables) plan_.variables.push_back(variable.parameter);
+  for (Value* parameter : graph.main.parameters) {
+    if (const std::optional<size_t> variable = variables.variable_of(parameter)) {
+      const AxisOrder& order = variables.order_of(*variable);
+      place_in_order(parameter, variable_buffer(*variable, {parameter->type, order}), order);
+      continue;
+    }
     const auto index = static_cast<int>(plan_.buffers.size());
+    plan_.inputs.push_back(parameter);
     plan_.buffers.push_back({Buffer::Kind::kInput, index});
-    place_dense(input, index);
+    place_dense(parameter, index);
   }
 }
 
@@ -22,6 +29,10 @@ const Storage& Schedule::storage(const Value* value) {
     place_dense(value, weight_buffer(Fingerprint().add(value->id), {value, std::nullopt}));
   }
   return plan_.storage.at(value);
+}
+
+void Schedule::place_in_order(const Value* value, int buffer, const AxisOrder& order) {
+  place(value, {buffer, 0, strides_in_order(value->shape, order)});
 }
 
 void Schedule::place_dense(const Value* value, int buffer) {
@@ -40,7 +51,7 @@ int Schedule::new_buffer(Buffer buffer, bool allocated) {
 const Storage& Schedule::allocate(const Value* value, const AxisOrder& order) {
   const int buffer = new_buffer(
       {.kind = Buffer::Kind::kLocal, .bytes = bytes_of(value->type, value->shape)}, true);
-  place(value, {buffer, 0, strides_in_order(value->shape, order)});
+  place_in_order(value, buffer, order);
   return storage(value);
 }
 
@@ -58,11 +69,32 @@ int Schedule::weight_buffer(const Fingerprint& key, Weight weight) {
 
 const Value* Schedule::constant_in(int buffer) const {
   const auto found = weights_.find(buffer);
-  return found == weights_.end() || found->second.panels ? nullptr : found->second.source;
+  return found == weights_.end() || found->second.packed ? nullptr : found->second.source;
 }
 
-int Schedule::packed_weight(const Value* constant, const Panels& panels) {
-  return weight_buffer(panels.fingerprint().add(constant->id), {constant, panels});
+int Schedule::variable_buffer(size_t variable, TensorForm form) {
+  const auto buffer = static_cast<int>(plan_.buffers.size());
+  plan_.buffers.push_back({.kind = Buffer::Kind::kVariable, .variable = variable});
+  forms_[buffer] = std::move(form);
+  return buffer;
+}
+
+bool Schedule::is_weight(int buffer) const {
+  const auto form = forms_.find(buffer);
+  if (form == forms_.end()) return constant_in(buffer) != nullptr;
+  return !form->second.panels &&
+         plan_.variables[plan_.buffers[buffer].variable.value()]->is_weight_variable;
+}
+
+int Schedule::packed_weight(int buffer, const Packing& packing) {
+  const Fingerprint key = packing.fingerprint().add(buffer);
+  if (const Value* constant = constant_in(buffer)) return weight_buffer(key, {constant, packing});
+  const auto [entry, is_new] = weight_buffers_.try_emplace(key);
+  if (is_new) {
+    entry->second = variable_buffer(plan_.buffers[buffer].variable.value(),
+                                    {.type = forms_.at(buffer).type, .panels = packing.panels});
+  }
+  return entry->second;
 }
 
 void Schedule::use(int buffer) {
@@ -70,6 +102,10 @@ void Schedule::use(int buffer) {
   if (used.kind == Buffer::Kind::kWeight && used.index < 0) {
     used.index = static_cast<int>(plan_.weights.size());
     plan_.weights.push_back(weights_.at(buffer));
+  }
+  if (used.kind == Buffer::Kind::kVariable && used.index < 0) {
+    used.index = static_cast<int>(plan_.variable_reads.size());
+    plan_.variable_reads.push_back({used.variable.value(), forms_.at(buffer)});
   }
   const auto found = lives_.find(buffer);
   if (found == lives_.end()) return;
@@ -140,12 +176,12 @@ int Schedule::whole_buffer(Value* value, const Node* reason) {
   return storage(value).buffer;
 }
 
-bool Schedule::can_become_output(const Value* value) {
+bool Schedule::can_become_output(const Value* value, const AxisOrder& order) {
   const Storage& place = storage(value);
   const Buffer& buffer = plan_.buffers[place.buffer];
   const auto life = lives_.find(place.buffer);
   if (life == lives_.end() || !life->second.allocated || life->second.depth + 1 != open_.size() ||
-      buffer.index >= 0 || place.offset != 0 || !is_dense(value->shape, place) ||
+      buffer.index >= 0 || place.offset != 0 || !lies_in_order(value->shape, place, order) ||
       buffer.bytes != bytes_of(value->type, value->shape)) {
     return false;
   }
@@ -159,18 +195,38 @@ bool Schedule::can_become_output(const Value* value) {
   return known;
 }
 
-int Schedule::deliver(Value* value, int output) {
-  if (!can_become_output(value)) {
-    Value* copy = graph_.new_value(value->type, value->shape);
-    allocate(copy, row_major(value->rank()));
-    add_copy(copy, value, value->producer);
-    value = copy;
-  }
+AxisOrder Schedule::order_of_output(int output, size_t rank) const {
+  const std::optional<size_t> variable = variables_.written_by(output);
+  return variable ? variables_.order_of(*variable) : row_major(rank);
+}
+
+int Schedule::make_output(const Value* value, int output) {
   const int buffer = storage(value).buffer;
   hold(buffer);
   plan_.buffers[buffer].index = output;
   plan_.buffers[buffer].output_shape = value->shape;
+  plan_.buffers[buffer].variable = variables_.written_by(output);
   return buffer;
+}
+
+int Schedule::deliver(Value* value, int output) {
+  const int buffer = storage(value).buffer;  // Which may add one.
+  const Buffer& now = plan_.buffers[buffer];
+  if (now.appends && now.index == output) return make_output(value, output);
+  if (variables_.variable_of(value) && variables_.extends(value, output)) {
+    return extend_variable(graph_.new_value(value->type, value->shape), output);
+  }
+  const AxisOrder order = order_of_output(output, value->rank());
+  if (can_become_output(value, order)) return make_output(value, output);
+  Value* copy = graph_.new_value(value->type, value->shape);
+  allocate(copy, order);
+  add_copy(copy, value, value->producer);
+  return make_output(copy, output);
+}
+
+int Schedule::extend_variable(const Value* value, int output) {
+  plan_.buffers[allocate(value, order_of_output(output, value->rank())).buffer].appends = true;
+  return make_output(value, output);
 }
 
 void Schedule::mark_bound(const std::vector<Dim>& symbols) {

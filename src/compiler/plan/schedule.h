@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/plan/plan.h"
+#include "compiler/plan/variable_layouts.h"
 
 namespace om2 {
 
@@ -12,7 +13,7 @@ namespace om2 {
 /// uses it. One that stays within its stage is local; the host program holds the others.
 class Schedule {
  public:
-  explicit Schedule(Graph& graph);
+  Schedule(Graph& graph, const VariableLayouts& variables);
 
   Graph& graph() { return graph_; }
   Plan& plan() { return plan_; }
@@ -20,6 +21,7 @@ class Schedule {
   /// Of a value that has been placed, or of a constant.
   const Storage& storage(const Value* value);
   void place(const Value* value, Storage storage) { plan_.storage[value] = std::move(storage); }
+  void place_in_order(const Value* value, int buffer, const AxisOrder& order);
   void place_dense(const Value* value, int buffer);
   /// In a new buffer that the tasks of this stage will fill.
   const Storage& allocate(const Value* value, const AxisOrder& order);
@@ -28,7 +30,10 @@ class Schedule {
 
   /// The constant that a buffer holds as it is, or null.
   const Value* constant_in(int buffer) const;
-  int packed_weight(const Value* constant, const Panels& panels);
+  /// Whether it holds a constant or a weight variable as it is.
+  bool is_weight(int buffer) const;
+  /// A buffer that holds the same, packed.
+  int packed_weight(int buffer, const Packing& packing);
 
   void add_task(const Node* node, std::vector<Value*> inputs = {},
                 Algorithm algorithm = Algorithm::kPlain);
@@ -43,9 +48,13 @@ class Schedule {
   /// A buffer that starts with `value`, dense, and that this stage's control step may share.
   int whole_buffer(Value* value, const Node* reason);
 
-  /// Makes the buffer that `value` fills the caller's memory for an output, or else copies the
-  /// value there. Gives that buffer.
+  /// In which a result of the main block must lie.
+  AxisOrder order_of_output(int output, size_t rank) const;
+  /// Makes the buffer that `value` fills the memory for that result, which is the caller's or a
+  /// variable's, or else copies the value there. Gives that buffer.
   int deliver(Value* value, int output);
+  /// Places `value` in the memory of the variable that it extends, and gives that buffer.
+  int extend_variable(const Value* value, int output);
 
   Stage& stage() { return open_.back().stages.back(); }
   void mark_bound(const std::vector<Dim>& symbols);
@@ -74,14 +83,18 @@ class Schedule {
   int new_buffer(Buffer buffer, bool allocated);
   int weight_buffer(const Fingerprint& key, Weight weight);
   void use(int buffer);
-  bool can_become_output(const Value* value);
+  int variable_buffer(size_t variable, TensorForm form);
+  bool can_become_output(const Value* value, const AxisOrder& order);
+  int make_output(const Value* value, int output);
 
   Graph& graph_;
+  const VariableLayouts& variables_;
   Plan plan_;
   std::vector<OpenBlock> open_;
   std::map<int, Life> lives_;
   std::map<Fingerprint, int> weight_buffers_;
   std::map<int, Weight> weights_;     // By buffer; the plan lists those that are used.
+  std::map<int, TensorForm> forms_;   // By buffer, likewise.
   std::map<int, int> binding_order_;  // By symbol.
 };
 

@@ -1,21 +1,8 @@
 #include "compiler/plan/storage.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace om2 {
-
-AxisOrder row_major(size_t rank) {
-  AxisOrder order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
-AxisOrder with_innermost(size_t rank, size_t axis) {
-  AxisOrder order = row_major(rank);
-  if (std::erase(order, axis) != 0) order.push_back(axis);
-  return order;
-}
 
 std::vector<Dim> strides_in_order(const Shape& shape, const AxisOrder& order) {
   std::vector<Dim> strides(shape.size());
@@ -31,8 +18,12 @@ bool is_unit_stride(const Shape& shape, const Storage& storage, size_t axis) {
   return shape[axis] == 1 || storage.strides[axis] == 1;
 }
 
+bool lies_in_order(const Shape& shape, const Storage& storage, const AxisOrder& order) {
+  return merged_stride(shape, storage.strides, order) == Dim(1);
+}
+
 bool is_dense(const Shape& shape, const Storage& storage) {
-  return merged_stride(shape, storage.strides, row_major(shape.size())) == Dim(1);
+  return lies_in_order(shape, storage, row_major(shape.size()));
 }
 
 AxisOrder order_of(const Shape& shape, const Storage& storage) {

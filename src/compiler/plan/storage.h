@@ -3,16 +3,11 @@
 #include <optional>
 #include <vector>
 
+#include "archive/form.h"
 #include "compiler/graph/graph.h"
 
 namespace om2 {
 
-/// The axes of a tensor in the order in which they lie in memory, the outermost first.
-using AxisOrder = std::vector<size_t>;
-
-AxisOrder row_major(size_t rank);
-/// Row-major but for one axis, which is innermost. With axis 1 that is channels-last.
-AxisOrder with_innermost(size_t rank, size_t axis);
 std::vector<Dim> strides_in_order(const Shape& shape, const AxisOrder& order);
 
 /// Where a tensor's elements are: at offset + dot(index, strides) in a buffer, counted in elements.
@@ -23,6 +18,7 @@ struct Storage {
 };
 
 bool is_unit_stride(const Shape& shape, const Storage& storage, size_t axis);
+bool lies_in_order(const Shape& shape, const Storage& storage, const AxisOrder& order);
 bool is_dense(const Shape& shape, const Storage& storage);
 /// The axes from the widest stride to the narrowest.
 AxisOrder order_of(const Shape& shape, const Storage& storage);

@@ -5,6 +5,7 @@
 
 #include "om2/om2.h"
 #include "runtime/model.h"
+#include "runtime/variables/session.h"
 
 struct om2_model : om2::runtime::Model {
   using Model::Model;

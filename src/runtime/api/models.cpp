@@ -86,11 +86,11 @@ om2_status om2_run(const om2_model* model, const om2_value* inputs, size_t input
 }
 
 om2_status om2_output_shapes(const om2_model* model, const om2_value* inputs, size_t input_count,
-                             om2_result** result) {
+                             const om2_run_options* options, om2_result** result) {
   return hand_over(result, "result", [&] {
     require(model, "model");
     auto made = std::make_unique<om2_result>();
-    model->output_shapes(read_inputs(inputs, input_count), *made);
+    model->output_shapes(read_inputs(inputs, input_count), read_options(options), *made);
     return made;
   });
 }
