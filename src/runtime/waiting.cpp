@@ -6,6 +6,13 @@
 #include <unistd.h>
 
 namespace om2::runtime {
+namespace {
+
+uint32_t generation = 1;  // One more than the parent's.
+
+[[maybe_unused]] const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { ++generation; });
+
+}  // namespace
 
 bool sleep_while(std::atomic<uint32_t>& word, uint32_t value, Deadline deadline) {
   while (word.load(std::memory_order_acquire) == value) {
@@ -32,6 +39,21 @@ bool Condition::sleep(std::unique_lock<std::mutex>& lock, Deadline deadline) {
   lock.lock();
   --sleepers_;
   return woken;
+}
+
+bool ForkAwareMutex::lock() {
+  for (uint32_t holder = 0; !holder_.compare_exchange_strong(holder, generation); holder = 0) {
+    if (holder != generation) return false;
+    ++sleepers_;
+    sleep_while(holder_, holder);
+    --sleepers_;
+  }
+  return true;
+}
+
+void ForkAwareMutex::unlock() {
+  holder_ = 0;
+  if (sleepers_ > 0) wake(holder_);
 }
 
 SignalsBlocked::SignalsBlocked() {

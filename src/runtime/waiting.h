@@ -38,6 +38,18 @@ class Condition {
   int sleepers_ = 0;
 };
 
+/// A mutex that is held for too long for a fork to wait for it.
+class ForkAwareMutex {
+ public:
+  /// False, where another mutex would hang, if it was held when this process was forked.
+  [[nodiscard]] bool lock();
+  void unlock();
+
+ private:
+  std::atomic<uint32_t> holder_ = 0;  // The generation of the holder's process.
+  std::atomic<int> sleepers_ = 0;
+};
+
 /// Threads started meanwhile leave the application's signals to its own threads. Faults stay
 /// unblocked, for its crash handlers.
 class SignalsBlocked {

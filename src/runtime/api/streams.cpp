@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/status.h"
+#include "om2/session.h"
 #include "om2/stream.h"
 #include "runtime/api/boundary.h"
 #include "runtime/api/handles.h"
@@ -77,8 +78,12 @@ class RunWork : public Work {
         result_(std::move(result)),
         stops_on_failure_(stops_on_failure) {
     ++model.references;
+    om2_session_retain(options.session);
   }
-  ~RunWork() override { om2_model_free(const_cast<om2_model*>(&model_)); }
+  ~RunWork() override {
+    om2_session_free(arguments_.options().session);
+    om2_model_free(const_cast<om2_model*>(&model_));
+  }
   RunWork(const RunWork&) = delete;
   RunWork& operator=(const RunWork&) = delete;
 

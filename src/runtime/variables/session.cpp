@@ -68,7 +68,10 @@ void Session::lock() {
     throw Error(Fault::kArgument, "a session is used from within one of its own runs",
                 "wait until the run has returned");
   }
-  mutex_.lock();
+  if (!mutex_.lock()) {
+    throw Error(Fault::kArgument, "the session was in use when the process forked",
+                "wait for its runs before you fork, or use a new session in the child");
+  }
   holder_ = std::this_thread::get_id();
 }
 

@@ -13,6 +13,7 @@
 
 #include "archive/safetensors.h"
 #include "runtime/variables/table.h"
+#include "runtime/waiting.h"
 
 namespace om2::runtime {
 
@@ -52,7 +53,7 @@ class Session {
   /// Its value, which is made if this is its first use.
   ValueHandle value_of(Variable& variable);
 
-  std::mutex mutex_;
+  ForkAwareMutex mutex_;
   std::atomic<std::thread::id> holder_;
   VariableTable table_;
   SessionCounters counters_;
