@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from om2 import _native
 from om2._errors import ArgumentError, explained
@@ -158,9 +158,9 @@ def _named(models: Models) -> list[tuple[str, PathOrContent]]:
             if not (isinstance(name, str) and name and name.isprintable()):
                 raise ArgumentError(explained(f"{name!r} is no name for a model", "give some text"))
         return list(models.items())
-    if isinstance(models, str | bytes | bytearray | memoryview) or not isinstance(models, Sequence):
-        return [("", models)]
-    return [("", model) for model in models]
+    if isinstance(models, list | tuple):
+        return [("", model) for model in models]
+    return [("", cast(PathOrContent, models))]
 
 
 def _summarise(model: "_native.Compiled") -> ModelSummary:
