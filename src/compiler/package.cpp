@@ -27,6 +27,7 @@ void Package::add(Graph& graph, ModelInfo info, Usage usage) {
   if (prints_after(options_, "plan")) options_.print("# after plan\n" + to_string(plan));
   Program program = generate_code(graph, plan, usage);
   info.shapes_depend_on_data = program.shapes_depend_on_data;
+  info.variable_reads = plan.variable_reads;
   sources_.push_back(std::move(program.sources));
   debug_.push_back(std::move(program.debug));
   summary_.models.push_back({.info = std::move(info), .tasks = std::ssize(plan.tasks)});

@@ -1,6 +1,7 @@
 """Input and output pairs that --state turns into variables."""
 
 import gc
+import json
 import subprocess
 import threading
 
@@ -54,7 +55,8 @@ def test_a_cache_is_appended_in_place(attention, batch):
 def test_no_task_copies_a_cache_or_repeats_its_heads(build, capsys):
     build(attention(), state=CACHE, dims={"b": 1}, print_after="plan")
     tasks = [line.split(": ")[1] for line in capsys.readouterr().out.splitlines() if "task" in line]
-    assert tasks == ["map", "map", "attention", "map"]  # The new keys, the new values and the pick.
+    # The likely variant comes first. Its maps are the new keys, the new values and the pick.
+    assert tasks[:4] == ["map", "map", "attention", "map"]
 
 
 @pytest.mark.parametrize("options", [{"skip_passes": "all"}, {"gears": [{"s": 1}, {"t": 0}]}])
@@ -254,7 +256,9 @@ def test_the_program_continues_a_saved_session(om2_program, counter_archive, tmp
     assert np.load(tmp_path / "y.npy").tolist() == [[2, 2, 2]]
 
 
-def test_the_program_shows_and_times_a_model_with_state(om2_program, attention_archive):
+def test_the_program_shows_and_times_a_model_with_state(om2_program, attention_archive, tmp_path):
     shown = subprocess.check_output([om2_program, "inspect", attention_archive], text=True)
     assert "past.k  float32[b, 2, t, 8], state, grows along axis 2" in shown
-    subprocess.check_output([om2_program, "bench", attention_archive, "--runs", "3"])
+    np.savez(inputs := tmp_path / "in.npz", **Conversation().feeds())
+    timed = [om2_program, "bench", attention_archive, "-i", inputs, "--runs", "3", "--json"]
+    assert json.loads(subprocess.check_output(timed))["runs"] == 3

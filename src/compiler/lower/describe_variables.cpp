@@ -38,6 +38,7 @@ InitialExtent initial_extent(const AxisInfo& axis, const Dim& before, const Dim&
   const bool is_symbol = after.atom() != nullptr && after.atom()->kind == Atom::Kind::kSymbol;
   if (after != before && after.uses() == kUsesInputSymbol && !is_symbol) return {};
   if (before.is_constant()) return {before.constant()};
+  const bool may_stay = after == before || (after.uses() & kUsesLateSymbol) != 0;
   std::optional<InitialExtent> namesake;
   for (size_t input = 0; input < inputs.size(); ++input) {
     const std::vector<AxisInfo>& axes = inputs[input].axes;
@@ -45,7 +46,8 @@ InitialExtent initial_extent(const AxisInfo& axis, const Dim& before, const Dim&
     for (size_t other = 0; other < likely.inputs[input].size(); ++other) {
       if (likely.inputs[input][other] == before) return {.input = input, .axis = other};
       // A name that one input repeats, such as "?", only says that the axis is open.
-      if (!namesake && !axis.name.empty() && axes[other].name == axis.name &&
+      if (!namesake && (may_stay || likely.inputs[input][other] == after) && !axis.name.empty() &&
+          axes[other].name == axis.name &&
           std::ranges::count(axes, axis.name, &AxisInfo::name) == 1) {
         namesake = {.input = input, .axis = other};
       }

@@ -51,7 +51,7 @@ class ModelLowering {
              .origin = model_.origin,
              .properties = model_.properties};
     for (const ValueInfo& input : info_.inputs) add_parameters(input);
-    mark_weight_variables(variables);
+    mark_variables(variables);
     std::vector<Variant> variants = lower_open_shapes();
     const LikelyShapes likely = variants.front().shapes;
     info_.outputs = variants.back().outputs;
@@ -72,7 +72,9 @@ class ModelLowering {
     input_shapes_.push_back(input.kind == ValueKind::kTensor ? parameters.back()->shape : Shape());
   }
 
-  void mark_weight_variables(const ChosenVariables& variables) {
+  void mark_variables(const ChosenVariables& variables) {
+    first_variable_ =
+        info_.inputs.size() - std::ranges::count_if(variables, &ChosenVariable::is_read);
     auto parameter = graph_.main.parameters.rbegin();
     for (auto variable = variables.rbegin(); variable != variables.rend(); ++variable) {
       if (variable->is_read) (*parameter++)->is_weight_variable = !variable->is_state;
@@ -132,9 +134,10 @@ class ModelLowering {
     }
   }
 
-  /// Axes of different inputs that have one name and one position are most likely equal.
+  /// Axes of different inputs that have one name and one position are most likely equal. Variables
+  /// are kept apart from the others, since what equals them decides how they start.
   bool unify_namesakes(Bindings& bindings) const {
-    std::map<std::pair<std::string, size_t>, Dim> first_seen;
+    std::map<std::tuple<std::string, size_t, bool>, Dim> first_seen;
     bool learned = false;
     for (size_t position = 0; position < info_.inputs.size(); ++position) {
       const std::vector<AxisInfo>& axes = info_.inputs[position].axes;
@@ -143,8 +146,8 @@ class ModelLowering {
         const std::string& name = axes[axis].name;
         if (name.empty() || std::ranges::count(axes, name, &AxisInfo::name) != 1) continue;
         const Dim& extent = input_shapes_[position][axis];
-        learned |=
-            bindings.unify(first_seen.try_emplace({name, axis}, extent).first->second, extent);
+        const std::tuple key(name, axis, position >= first_variable_);
+        learned |= bindings.unify(first_seen.try_emplace(key, extent).first->second, extent);
       }
     }
     return learned;
@@ -238,6 +241,7 @@ class ModelLowering {
   Lowering lowering_;
   ModelInfo info_;
   std::vector<Shape> input_shapes_;  // Empty for a sequence.
+  size_t first_variable_ = 0;        // Among the inputs.
   std::string general_failure_;
 };
 
