@@ -69,7 +69,8 @@ class OperatorStep {
 /// The base of a class that provides a step's struct of C services, and runs the step.
 template <class Provider, class Services>
 class StepProvider : public Services, protected OperatorStep {
- protected:
+  friend Provider;
+
   StepProvider(const char* name, Fault fault)
       : Services{.struct_size = sizeof(Services)}, OperatorStep(name, fault) {
     Services::fail = [](Services* self, const char* cause) {

@@ -45,7 +45,7 @@ struct Faulty {
       call.parallel(100, 1'000'000, [&](int64_t /*begin*/, int64_t /*end*/) { work(); });
     };
     if (goes("execute throws")) throw std::runtime_error("no negative numbers");
-    if (goes("throws a number")) throw 1;
+    if (goes("throws a number")) throw 1;  // NOLINT(bugprone-std-exception-baseclass)
     if (goes("fails quietly")) call.get()->fail(call.get(), "and carries on");
     if (goes("throws in parallel")) in_parallel([] { throw std::runtime_error("from a worker"); });
     if (goes("nests parallel")) in_parallel([&] { in_parallel([] {}); });
