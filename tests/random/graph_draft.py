@@ -2,7 +2,8 @@
 
 That gives every tensor's shape under each binding of the open dimensions, and shows whether the
 node is well conditioned: it also runs on shadow values, which get noise of several rounding errors
-after every node, and must not drift far.
+after every node, and must not drift far. These values are the reference, too: given a whole graph,
+ONNX Runtime removes pairs of casts even with optimisation off, and may break a subgraph by it.
 """
 
 import contextlib
@@ -184,7 +185,7 @@ class Draft:
         return graph, [x for x in self.reads if x.name not in own]
 
     def finish(self, outputs):
-        """The model, and its inputs for each binding."""
+        """The model and, for each binding, its inputs and its outputs."""
 
         def declared(x):
             return x.info([e if isinstance(e, int) else f"d{e}" for e in x.shape])
@@ -197,8 +198,10 @@ class Draft:
             [x.info() for x in outputs],
             [numpy_helper.from_array(x.values[0], x.name) for x in self.constants],
         )
-        feeds = [{x.name: x.values[i] for x in inputs} for i in range(self.bindings)]
-        return model_of(graph), feeds
+        return model_of(graph), [
+            ({x.name: x.values[i] for x in inputs}, [x.values[i] for x in outputs])
+            for i in range(self.bindings)
+        ]
 
 
 def _need_well_conditioned(x):

@@ -18,7 +18,7 @@ def step(weight):
 
 
 def random_graph(seed):
-    """A model, and its inputs for each binding of its open dimensions."""
+    """A model, with its inputs and outputs for each binding of its open dimensions."""
     rng = np.random.default_rng(seed)
     g = Draft(rng, bindings=3 if rng.random() < 0.5 else 1)
     batch = (g.between(2, 3), 1, g.pick(0, 4))
@@ -236,11 +236,24 @@ def product(g, x):
 @step(2)
 def attention(g, x):
     need(x.rank in (3, 4) and x.least(-2) > 0)
-    scores = g.add("MatMul", x, _swap_last(g, _like(g, x)))
+    grouped = x.rank == 4 and g.chance(0.4)
+    keys = _shared_heads(g, x) if grouped else _like(g, x)
+    scores = g.add("MatMul", x, _swap_last(g, keys))
     scores = g.add("Div", scores, np.sqrt(x.fixed(-1)))
     if g.chance(0.5):
         scores = g.add("Add", scores, _broadcasting_with(g, scores))
-    return g.add("MatMul", g.add("Softmax", scores), _like(g, x))
+    weights = g.add("Softmax", scores)
+    return g.add("MatMul", weights, _shared_heads(g, x) if grouped else _like(g, x))
+
+
+def _shared_heads(g, x):
+    """A tensor of the same shape in which each head stands several times, as exporters write it."""
+    heads = x.fixed(1)
+    size = g.pick(*[size for size in range(2, heads) if heads % size == 0] or [heads])
+    few = g.add("Unsqueeze", g.input([x.shape[0], heads // size, *x.shape[2:]]), [2])
+    return g.add(
+        "Reshape", g.add("Expand", few, [1, 1, size, 1, 1]), g.add("Shape", x), allowzero=1
+    )
 
 
 @step(2)

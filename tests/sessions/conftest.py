@@ -2,9 +2,9 @@ import itertools
 
 import pytest
 import session_models
-from small_models import save
 
 import om2
+from small_models import save
 
 
 @pytest.fixture(scope="session")

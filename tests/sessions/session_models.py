@@ -1,6 +1,7 @@
 """Small models with variables, and what NumPy says that they give."""
 
 import numpy as np
+
 from small_models import parse
 
 CACHE = "past.*=present.*"

@@ -37,7 +37,7 @@ def test_a_cache_grows_in_place_up_to_the_end_of_its_memory(attention):
     session.bind("past.k", memory)
     for _ in range(10):
         conversation.step(attention, session)
-    with pytest.raises(om2.ArgumentError, match="'past.k' needs 704 bytes.*has 640"):
+    with pytest.raises(om2.ArgumentError, match=r"'past.k' needs 704 bytes.*has 640"):
         attention.run(conversation.feeds(), session=session)
     conversation.assert_held_by(session)
     assert memory.tobytes() == conversation.cache["k"].transpose(2, 0, 1, 3).tobytes()

@@ -9,9 +9,9 @@ import numpy as np
 import onnxruntime
 import pytest
 from session_models import CACHE, Conversation, assert_close, attention, counter, floats, prefill
-from small_models import parse
 
 import om2
+from small_models import parse
 
 ONES = {"x": np.ones((2, 3), np.float32), "pick": np.array([0])}
 

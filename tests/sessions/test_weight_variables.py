@@ -7,9 +7,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 from session_models import assert_close, floats, layer, trainer
-from small_models import parse
 
 import om2
+from small_models import parse
 
 X = floats(3, 40)
 W = floats(40, 21)
