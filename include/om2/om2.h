@@ -205,6 +205,7 @@ typedef struct om2_run_options {
   om2_memory workspace;
   /* If another thread stores a nonzero here, atomically, the run stops before its next task. */
   const int32_t* cancel;
+  struct om2_tracer* tracer; /* Profiles, dumps or checks the run; see trace.h. */
 } om2_run_options;
 
 /* Runs the model, reading the inputs in place. An optional input may be left out. `result` may be

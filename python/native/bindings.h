@@ -32,5 +32,6 @@ void bind_model(nb::module_& module);
 void bind_session(nb::module_& module);
 void bind_sharing(nb::module_& module);
 void bind_streams(nb::module_& module);
+void bind_trace(nb::module_& module);
 
 }  // namespace om2::python

@@ -91,4 +91,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): na
   bind_session(module);
   bind_sharing(module);
   bind_streams(module);
+  bind_trace(module);
 }

@@ -25,6 +25,7 @@ void RunArguments::read(const nb::dict& options) {
     const std::span bytes = writable_bytes_in(options["workspace"]);
     options_.workspace = {bytes.data(), bytes.size()};
   }
+  if (options.contains("tracer")) options_.tracer = tracer_in(options["tracer"].attr("_native"));
   if (options.contains("cancel")) {
     options_.cancel = reinterpret_cast<const int32_t*>(bytes_in(options["cancel"]).data());
   }

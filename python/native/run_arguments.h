@@ -9,6 +9,9 @@
 
 namespace om2::python {
 
+/// Of a `Tracer` of _native.pyi.
+om2_tracer* tracer_in(nb::handle tracer);
+
 /// What the C API needs for one run, with a hold on every Python object that it points into.
 class RunArguments {
  public:

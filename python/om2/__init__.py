@@ -5,6 +5,7 @@ outputs = om2.load("model.om2").run({"x": array})
 """
 
 from om2 import _native
+from om2._compare import Comparison, Difference, compare
 from om2._compile import ModelSummary, Summary, compile
 from om2._errors import (
     ArchiveError,
@@ -28,6 +29,7 @@ from om2._ports import Axis, Port
 from om2._session import Session, SessionStats
 from om2._sharing import Stats, StoreItem, StoreStats, list_models, stats
 from om2._streams import Event, Stream, default_stream
+from om2._trace import TaskRecord, Tracer
 
 __version__: str = _native.version()
 
@@ -36,6 +38,8 @@ __all__ = [
     "ArgumentError",
     "Axis",
     "CancelledError",
+    "Comparison",
+    "Difference",
     "Error",
     "Event",
     "FileError",
@@ -55,10 +59,13 @@ __all__ = [
     "Stream",
     "Summary",
     "TargetError",
+    "TaskRecord",
     "ToolchainError",
+    "Tracer",
     "UnsupportedError",
     "VersionError",
     "WaitTimeoutError",
+    "compare",
     "compile",
     "default_stream",
     "list_models",

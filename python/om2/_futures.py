@@ -49,10 +49,12 @@ class RunFuture(Queued[T]):
     To its base class it stays pending until then, so that a run under way can be cancelled.
     """
 
-    def __init__(self, run: _native.QueuedRun, convert: Callable[[list[Any]], T]) -> None:
+    def __init__(
+        self, run: _native.QueuedRun, outputs_of: Callable[[_native.QueuedRun], T]
+    ) -> None:
         super().__init__()
         self._run: _native.QueuedRun | None = run
-        self._convert = convert
+        self._outputs_of = outputs_of
         self._completing = threading.Lock()  # Taken once, and never released.
 
     def result(self, timeout: float | None = None) -> T:
@@ -100,7 +102,7 @@ class RunFuture(Queued[T]):
     def _complete(self, run: _native.QueuedRun) -> None:
         try:
             self._run = None  # Lets go of the inputs.
-            outputs = self._convert(run.take_outputs())
+            outputs = self._outputs_of(run)
         except CancelledError:
             super().cancel()
             self.set_running_or_notify_cancel()  # For concurrent.futures.wait.

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from om2 import _native
-from om2._errors import ArgumentError, explained
+from om2._errors import ArgumentError, CancelledError, explained
 from om2._futures import RunFuture
 from om2._ports import Port, ports_from
 from om2._run_options import run_options
 from om2._session import Session
 from om2._streams import Stream, default_stream
+from om2._trace import Tracer, raise_what_a_callback_raised
 from om2._values import AnyPath, PathOrContent, decode, encode, encode_path, path_or_content
 
 
@@ -51,7 +52,12 @@ class Model:
         self._gives_packed = any(not hasattr(np, port.element_type) for port in self.outputs)
 
     def run(
-        self, inputs: Mapping[str, Any], *, session: Session | None = None, workspace: Any = None
+        self,
+        inputs: Mapping[str, Any],
+        *,
+        session: Session | None = None,
+        workspace: Any = None,
+        tracer: Tracer | None = None,
     ) -> dict[str, Any]:
         """Runs the model, with the GIL released, and gives its outputs in the model's order.
 
@@ -60,8 +66,10 @@ class Model:
 
         session: holds the model's variables.
         workspace: writable memory of `workspace_size` bytes, for the intermediate tensors.
+        tracer: profiles, dumps or checks the run.
         """
-        options = None if session is workspace is None else run_options(session, workspace)
+        plain = session is workspace is tracer is None
+        options = None if plain else run_options(session, workspace, tracer)
         return dict(zip(self._output_names, self._run_in_order(inputs, options)))  # noqa: B905 - hot
 
     def run_async(
@@ -71,12 +79,15 @@ class Model:
         stream: Stream | None = None,
         session: Session | None = None,
         workspace: Any = None,
+        tracer: Tracer | None = None,
     ) -> Future[dict[str, Any]]:
         """Queues what `run` does, on the default stream unless one is given.
 
         The arrays are kept alive, and read when the run's turn comes: do not change them before.
         """
-        return self._queue(inputs, stream or default_stream(), run_options(session, workspace))
+        return self._queue(
+            inputs, stream or default_stream(), run_options(session, workspace, tracer)
+        )
 
     def workspace_size(self, inputs: Mapping[str, Any], *, session: Session | None = None) -> int:
         """The bytes that a run of these inputs needs. If shapes depend on data, it does the run."""
@@ -86,19 +97,31 @@ class Model:
         self, inputs: Mapping[str, Any], options: "_native.RunOptions | None" = None
     ) -> list[Any]:
         given = inputs if type(inputs) is dict else _as_dict(inputs)
-        outputs = self._run(given, self._encode, options)
+        try:
+            outputs = self._run(given, self._encode, options)
+        except CancelledError:
+            raise_what_a_callback_raised(options)
+            raise
         return [decode(output) for output in outputs] if self._gives_packed else outputs
 
     def _queue(
         self, inputs: Mapping[str, Any], stream: Stream, options: "_native.RunOptions | None"
     ) -> Future[dict[str, Any]]:
         names = self._output_names
+
+        def outputs_of(run: _native.QueuedRun) -> dict[str, Any]:
+            try:
+                return dict(zip(names, map(decode, run.take_outputs()), strict=True))
+            except CancelledError:
+                raise_what_a_callback_raised(options)
+                raise
+
         return stream._courier.submit(
             lambda: RunFuture(
                 _native.QueuedRun(
                     stream._native, self._native, _as_dict(inputs), self._encode, options
                 ),
-                lambda outputs: dict(zip(names, map(decode, outputs), strict=True)),
+                outputs_of,
             )
         )
 

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from om2 import _trace
+
 # A tensor as the C API has it: the element type's name, the shape and the bytes.
 Packed: TypeAlias = tuple[str, tuple[int, ...], NDArray[np.uint8]]
 # Name, element type, axes as (min, max, name) or None for an unknown rank, sequence, optional.
@@ -19,6 +21,7 @@ class RunOptions(TypedDict, total=False):
     lent: list[NDArray[np.uint8]]  # The session's memory, which a queued run must keep alive.
     workspace: NDArray[np.uint8]
     cancel: NDArray[np.int32]  # Of one element.
+    tracer: _trace.Tracer
 
 class Description(TypedDict):
     name: str
@@ -64,6 +67,19 @@ class Model:
     def workspace_size(
         self, inputs: dict[str, Any], encode: Encode, options: RunOptions
     ) -> int: ...
+
+class Tracer:
+    # It only borrows the callbacks, which get a record's lists and then its other fields.
+    def __init__(
+        self,
+        on_profile: Callable[..., bool] | None,
+        on_tensors: Callable[..., bool] | None,
+        folder: bytes,
+        statistics_only: bool,
+        filters: list[str],
+        operands: int,
+        check: int,
+    ) -> None: ...
 
 class Event:
     def reached(self) -> bool: ...

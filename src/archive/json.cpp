@@ -50,9 +50,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CustomTensor, type, axes, used)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CustomNodeInfo, name, domain, type, version, opset, library,
                                    inputs, outputs, output_count, counts, attributes, state_bytes,
                                    first_weight)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskInfo, kind, nodes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckInfo, text, remedy)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DebugInfo, tasks, checks)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ValueInfo, name, kind, optional, type, axes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Panels::Axis, extent, stride)
@@ -65,6 +62,33 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VariableRead, variable, form)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelInfo, name, inputs, outputs, variables, variable_reads,
                                    kernels, weights, shapes_depend_on_data, origin, properties,
                                    custom_libraries, custom_nodes)
+
+NLOHMANN_JSON_SERIALIZE_ENUM(Formula::Op, {{Formula::Op::kUnknown, "unknown"},
+                                           {Formula::Op::kNumber, "number"},
+                                           {Formula::Op::kExtent, "extent"},
+                                           {Formula::Op::kSlot, "slot"},
+                                           {Formula::Op::kAdd, "add"},
+                                           {Formula::Op::kMultiply, "multiply"},
+                                           {Formula::Op::kFloorDiv, "floor_div"},
+                                           {Formula::Op::kMin, "min"},
+                                           {Formula::Op::kMax, "max"},
+                                           {Formula::Op::kLess, "less"},
+                                           {Formula::Op::kEqual, "equal"},
+                                           {Formula::Op::kSelect, "select"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(BufferInfo::Kind, {{BufferInfo::Kind::kHeld, "held"},
+                                                {BufferInfo::Kind::kInput, "input"},
+                                                {BufferInfo::Kind::kWeight, "weight"},
+                                                {BufferInfo::Kind::kLocal, "local"},
+                                                {BufferInfo::Kind::kOutput, "output"},
+                                                {BufferInfo::Kind::kVariable, "variable"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Formula, op, number, args)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BufferInfo, kind, index, bytes, shares)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TensorInfo, name, type, shape, strides, offset, buffer, packed,
+                                   packed_count)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TaskInfo, kind, nodes, algorithm, kernel, segment, inputs,
+                                   outputs, flops, bytes, condition, in_loop, makes_masks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckInfo, text, remedy)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DebugInfo, tasks, checks, formulas, buffers, tensors)
 
 namespace {
 
@@ -162,7 +186,10 @@ ModelInfo parse_model_info(std::span<const std::byte> text) {
 }
 
 DebugInfo parse_debug_info(std::span<const std::byte> text) {
-  return parse(text, "debug information", [](const Json& json) { return json.get<DebugInfo>(); });
+  DebugInfo debug =
+      parse(text, "debug information", [](const Json& json) { return json.get<DebugInfo>(); });
+  if (!is_consistent(debug)) throw_damaged("its debug information refers to what it lacks");
+  return debug;
 }
 
 }  // namespace om2

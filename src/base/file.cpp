@@ -44,6 +44,15 @@ Bytes map_file(const std::string& path) {
           std::shared_ptr<void>(address, [size](void* mapped) { munmap(mapped, size); })};
 }
 
+bool write_all(int descriptor, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes = bytes.subspan(static_cast<size_t>(written));
+  }
+  return true;
+}
+
 PendingFile::PendingFile(std::string path)
     : path_(std::move(path)),
       temporary_(fmt::format("{}.{:08x}.partial", path_, std::random_device()())) {
@@ -63,11 +72,7 @@ PendingFile::~PendingFile() {
 }
 
 void PendingFile::write(std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail();
-    if (written > 0) bytes = bytes.subspan(static_cast<size_t>(written));
-  }
+  if (!write_all(descriptor_, bytes)) fail();
 }
 
 void PendingFile::commit() {

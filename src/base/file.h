@@ -9,6 +9,9 @@ namespace om2 {
 /// Maps a regular file read-only. Throws Fault::kFile, naming the path.
 Bytes map_file(const std::string& path);
 
+/// False if that fails; errno then says why.
+bool write_all(int descriptor, std::span<const std::byte> bytes);
+
 /// A file that takes the place of `path` only on commit(). Until then it has a temporary name in
 /// the same folder, and is removed when the object goes.
 class PendingFile {

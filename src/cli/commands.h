@@ -30,7 +30,7 @@ struct CompileFlags {
   std::string keep_source;
 };
 
-/// What run and bench share.
+/// What run, bench and profile share.
 struct ModelFlags {
   std::string archive;
   std::string model;
@@ -44,6 +44,28 @@ struct ModelFlags {
   bool skip_weight_check = false;
 };
 
+struct RunFlags {
+  std::string output;
+  std::string saved_inputs;
+  std::string dump;
+  std::vector<std::string> dump_filters;
+  bool dump_statistics = false;
+  std::string check_finite;  // Empty, "masks" or "strict".
+};
+
+struct ProfileFlags {
+  std::string trace;
+  int64_t top = 0;
+};
+
+struct PageFlags {
+  bool wanted = false;
+  std::string output;
+  std::string model;
+  std::string profile;
+  ExtentFlags extents;
+};
+
 struct BenchFlags {
   double seconds = 2;
   int64_t runs = 0;  // 0: as many as fit in `seconds`.
@@ -51,8 +73,11 @@ struct BenchFlags {
 
 /// `json` keeps standard output free for the report.
 CompileReport compile_command(const CompileFlags& flags, bool json);
-RunReport run_command(const ModelFlags& flags, const std::string& output);
+RunReport run_command(const ModelFlags& flags, const RunFlags& run);
 BenchReport bench_command(const ModelFlags& flags, const BenchFlags& bench);
+ProfileReport profile_command(const ModelFlags& flags, const BenchFlags& bench,
+                              const ProfileFlags& profile);
+PageReport page_command(const std::string& archive, const PageFlags& flags);
 InspectReport inspect_command(const std::string& archive);
 SharingReport sharing_command(const std::vector<std::string>& archives);
 VerifyReport verify_command(const std::string& archive, const std::string& weight_folder);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,6 +21,13 @@ std::vector<NamedTensor> read_inputs(std::span<const std::string> flags, Ports p
 
 /// Inputs that most models accept; the same ones every time.
 std::vector<NamedTensor> make_up_inputs(const ExtentFlags& flags, Ports ports);
+
+using NamedShapes = std::map<std::string, std::vector<int64_t>>;
+
+/// The shapes that those would have, for a model that is not loaded.
+std::vector<std::vector<int64_t>> make_up_shapes(NamedShapes given,
+                                                 std::map<std::string, int64_t> dims,
+                                                 std::span<const ValueInfo> inputs);
 
 /// Tensors as the C API takes them, with NAME/0, NAME/1 and so on gathered into sequences.
 class InputValues {

@@ -1,4 +1,5 @@
 // Scripts depend on these keys: add to them, but never rename or remove one.
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "cli/report.h"
@@ -133,6 +134,47 @@ Json report_json(const BenchReport& report) {
                                            {"median_ms", report.median_ms},
                                            {"mean_ms", report.mean_ms},
                                            {"p90_ms", report.p90_ms}});
+}
+
+Json cost_json(const Cost& cost, double run_ms) {
+  return {{"calls", std::llround(cost.calls)},
+          {"ms", cost.ms},
+          {"share", run_ms > 0 ? cost.ms / run_ms : 0},
+          {"flops", std::llround(cost.flops)},
+          {"bytes", std::llround(cost.bytes)},
+          {"gflops", cost.billions_per_second(cost.flops)},
+          {"gbps", cost.billions_per_second(cost.bytes)},
+          {"threads", cost.threads()}};
+}
+
+Json node_json(const NodeLabel& node) { return {{"name", node.name}, {"type", node.type}}; }
+
+Json report_json(const ProfileReport& report) {
+  Json tasks = Json::array();
+  for (const TaskProfile& task : report.tasks) {
+    tasks.push_back(merged({{"task", task.task},
+                            {"kind", task.kind},
+                            {"algorithm", task.algorithm},
+                            {"nodes", to_array(task.nodes, node_json)},
+                            {"inputs", to_array(task.inputs, tensor_json)},
+                            {"outputs", to_array(task.outputs, tensor_json)},
+                            {"min_ms", task.min_ms}},
+                           cost_json(task.cost, report.run_ms)));
+  }
+  Json kinds = Json::array();
+  for (const auto& [kind, cost] : report.kinds) {
+    kinds.push_back(merged({{"kind", kind}}, cost_json(cost, report.run_ms)));
+  }
+  return merged(setup_json(report.setup), {{"runs", report.runs},
+                                           {"run_ms", report.run_ms},
+                                           {"plain_ms", report.plain_ms},
+                                           {"total", cost_json(report.total, report.run_ms)},
+                                           {"kinds", std::move(kinds)},
+                                           {"tasks", std::move(tasks)}});
+}
+
+Json report_json(const PageReport& report) {
+  return {{"page", report.page}, {"bytes", report.bytes}, {"tasks", report.tasks}};
 }
 
 Json report_json(const InspectReport& report) {

@@ -32,8 +32,8 @@ int64_t usual_extent(const om2_port& port, size_t axis) {
 /// Chooses the open extents, so that axes of one name agree.
 class Shapes {
  public:
-  Shapes(const ExtentFlags& flags, Ports ports)
-      : given_(parse_shapes(flags.shapes)), extents_(parse_fixed_dims("--dim", flags.dims)) {
+  Shapes(NamedShapes given_shapes, std::map<std::string, int64_t> dims, Ports ports)
+      : given_(std::move(given_shapes)), extents_(std::move(dims)) {
     check_names(ports);
     for (const om2_port* port : ports) {
       const std::vector<int64_t> shape = given(*port);
@@ -100,7 +100,7 @@ class Shapes {
     return sum;
   }
 
-  std::map<std::string, std::vector<int64_t>> given_;
+  NamedShapes given_;
   std::map<std::string, int64_t> extents_;
 };
 
@@ -135,13 +135,40 @@ TensorData filled(const om2_port& port, std::vector<int64_t> shape) {
 }  // namespace
 
 std::vector<NamedTensor> make_up_inputs(const ExtentFlags& flags, Ports ports) {
-  const Shapes shapes(flags, ports);
+  const Shapes shapes(parse_shapes(flags.shapes), parse_fixed_dims("--dim", flags.dims), ports);
   std::vector<NamedTensor> tensors;
   for (const om2_port* port : ports) {
     const std::string name = port->kind == OM2_SEQUENCE ? element_name(port->name, 0) : port->name;
     tensors.push_back({name, filled(*port, shapes.of(*port))});
   }
   return tensors;
+}
+
+std::vector<std::vector<int64_t>> make_up_shapes(NamedShapes given,
+                                                 std::map<std::string, int64_t> dims,
+                                                 std::span<const ValueInfo> inputs) {
+  std::vector<std::vector<om2_axis>> axes(inputs.size());
+  std::vector<om2_port> ports(inputs.size());
+  std::vector<const om2_port*> list;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    for (const AxisInfo& axis : inputs[i].axes)
+      axes[i].push_back({axis.min, axis.max, axis.name.c_str()});
+    ports[i] = {.name = inputs[i].name.c_str(), .rank = axes[i].size(), .axes = axes[i].data()};
+    list.push_back(&ports[i]);
+  }
+  const Shapes shapes(std::move(given), std::move(dims), list);
+  std::vector<std::vector<int64_t>> chosen;
+  for (const om2_port& port : ports) {
+    const auto fits = [](int64_t extent, const om2_axis& axis) {
+      return axis.min <= extent && extent <= axis.max;
+    };
+    if (!std::ranges::equal(chosen.emplace_back(shapes.of(port)), std::span(port.axes, port.rank),
+                            fits)) {
+      throw Error(Fault::kArgument, fmt::format("the input '{}' cannot have that shape", port.name),
+                  "'om2 inspect' lists the inputs and their axes");
+    }
+  }
+  return chosen;
 }
 
 }  // namespace om2::cli

@@ -19,9 +19,11 @@ struct Invocation {
   bool json = false;
   CompileFlags compile;
   ModelFlags model;
+  RunFlags run;
   BenchFlags bench;
+  ProfileFlags profile;
+  PageFlags page;
   std::vector<std::string> archives;
-  std::string output;
   Report report;
 };
 
@@ -128,17 +130,45 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
 }
 
 void add_run(CLI::App& app, Invocation& call) {
-  CLI::App& command = add_command(app, call, "run", "Run an archive once",
-                                  "  om2 run model.om2\n"
-                                  "  om2 run model.om2 --input pixels=x.npy -o outputs.npz\n"
-                                  "  om2 run model.om2 --input inputs.npz -o logits.npy");
+  CLI::App& command =
+      add_command(app, call, "run", "Run an archive once",
+                  "  om2 run model.om2\n"
+                  "  om2 run model.om2 --input pixels=x.npy -o outputs.npz\n"
+                  "  om2 run model.om2 --input inputs.npz -o logits.npy\n"
+                  "  om2 run model.om2 --check-finite --dump out --dump-filter '*/layer.3/*'");
   add_model_flags(command, call.model);
+  RunFlags& run = call.run;
   command
-      .add_option("-o,--output", call.output, "Save the outputs as .npz, or the only one as .npy")
+      .add_option("-o,--output", run.output, "Save the outputs as .npz, or the only one as .npy")
       ->type_name("FILE");
   command.add_option("--save-session", call.model.save_session, "Save the variables afterwards")
       ->type_name("FILE");
-  command.callback([&call] { call.report = run_command(call.model, call.output); });
+  command.add_option("--save-inputs", run.saved_inputs, "Save the inputs in the same way")
+      ->type_name("FILE");
+  CLI::Option* dump =
+      command
+          .add_option("--dump", run.dump, "Write each task's inputs and outputs into a new folder")
+          ->type_name("DIR");
+  add_repeated(command, "--dump-filter", run.dump_filters, "PATTERN",
+               "Only the nodes, operators or tensors whose names match")
+      ->needs(dump);
+  command.add_flag("--dump-statistics", run.dump_statistics, "Only their statistics")->needs(dump);
+  command
+      .add_flag("--check-finite{masks}", run.check_finite,
+                "Stop at the first NaN or infinity; with =strict, at a mask's -inf too")
+      ->check(CLI::IsMember({"masks", "strict"}).description(""));
+  command.callback([&call] { call.report = run_command(call.model, call.run); });
+}
+
+void add_bench_flags(CLI::App& command, BenchFlags& flags) {
+  CLI::Option* seconds =
+      command.add_option("--seconds", flags.seconds, "How long to measure; by default 2")
+          ->check(CLI::Range(0.0, 1e6).description(""))
+          ->type_name("S");
+  command.add_option("--runs", flags.runs, "Measure this many runs instead")
+      ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""))
+      ->excludes(seconds)
+      ->type_name("N");
 }
 
 void add_bench(CLI::App& app, Invocation& call) {
@@ -146,27 +176,64 @@ void add_bench(CLI::App& app, Invocation& call) {
                                   "  om2 bench model.om2 --threads 1\n"
                                   "  om2 bench bert.om2 --dim batch=8,seq=64 --json");
   add_model_flags(command, call.model);
-  CLI::Option* seconds =
-      command.add_option("--seconds", call.bench.seconds, "How long to measure; by default 2")
-          ->check(CLI::Range(0.0, 1e6).description(""))
-          ->type_name("S");
-  command.add_option("--runs", call.bench.runs, "Measure this many runs instead")
-      ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""))
-      ->excludes(seconds)
-      ->type_name("N");
+  add_bench_flags(command, call.bench);
   command.callback([&call] { call.report = bench_command(call.model, call.bench); });
 }
 
+void add_profile(CLI::App& app, Invocation& call) {
+  CLI::App& command = add_command(app, call, "profile", "Time each task of an archive",
+                                  "  om2 profile model.om2 --top 10\n"
+                                  "  om2 profile bert.om2 --dim batch=8,seq=64 -o trace.json");
+  add_model_flags(command, call.model);
+  add_bench_flags(command, call.bench);
+  command.add_option("--top", call.profile.top, "List only the slowest tasks, the slowest first")
+      ->check(CLI::Range(int64_t{1}, INT64_MAX).description(""))
+      ->type_name("N");
+  command.add_option("-o,--output,--trace", call.profile.trace, "Save a trace that Perfetto opens")
+      ->type_name("FILE");
+  command.callback(
+      [&call] { call.report = profile_command(call.model, call.bench, call.profile); });
+}
+
+void add_page_flags(CLI::App& command, PageFlags& flags) {
+  CLI::Option* html = command.add_flag(
+      "--html", flags.wanted, "Write a page with the graph, the kernels and the memory plan");
+  const auto add = [&](const char* name, std::string& value, const char* form, const char* help) {
+    return command.add_option(name, value, help)->needs(html)->type_name(form);
+  };
+  add("-o,--output", flags.output, "FILE", "The page; by default ARCHIVE.html");
+  add("--model", flags.model, "NAME", "Which model of a bundle it shows");
+  CLI::Option* profile =
+      add("--profile", flags.profile, "FILE", "What 'om2 profile' wrote, for the hot spots");
+  add_repeated(command, "--shape", flags.extents.shapes, "NAME=1x3x224x224",
+               "The shape of an input on the page")
+      ->needs(html)
+      ->excludes(profile);
+  add_repeated(command, "--dim", flags.extents.dims, "AXIS=N",
+               "The extent of the axes that have this name")
+      ->needs(html)
+      ->excludes(profile);
+}
+
 void add_inspect(CLI::App& app, Invocation& call) {
-  CLI::App& command = add_command(app, call, "inspect", "Describe an archive, running none of it",
-                                  "  om2 inspect model.om2 --json\n"
-                                  "  om2 inspect a.om2 b.om2");
+  CLI::App& command =
+      add_command(app, call, "inspect", "Describe an archive, running none of it",
+                  "  om2 inspect model.om2 --json\n"
+                  "  om2 inspect a.om2 b.om2\n"
+                  "  om2 inspect model.om2 --html -o page.html --profile trace.json");
   command.add_option("archive", call.archives, "The .om2 file; of several, tells what they share")
       ->required()
       ->type_name("FILE");
+  add_page_flags(command, call.page);
   command.callback([&call] {
-    call.report = call.archives.size() > 1 ? Report(sharing_command(call.archives))
-                                           : inspect_command(call.archives[0]);
+    if (call.archives.size() > 1) {
+      if (call.page.wanted) throw CLI::ValidationError("--html takes one archive");
+      call.report = sharing_command(call.archives);
+    } else if (call.page.wanted) {
+      call.report = page_command(call.archives[0], call.page);
+    } else {
+      call.report = inspect_command(call.archives[0]);
+    }
   });
 }
 
@@ -188,10 +255,12 @@ int run_program(int argc, char** argv) {
       "Examples:\n"
       "  om2 compile model.onnx -o model.om2\n"
       "  om2 run model.om2 --input x=x.npy -o outputs.npz\n"
-      "  om2 compile --help");
+      "  om2 compile --help\n"
+      "  python -m om2 compare model.onnx model.om2");
   app.require_subcommand(0, 1);
   Invocation call;
-  for (const auto add : {add_compile, add_run, add_bench, add_inspect, add_verify}) add(app, call);
+  for (const auto add : {add_compile, add_run, add_bench, add_profile, add_inspect, add_verify})
+    add(app, call);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 
 #include "base/error.h"
@@ -13,30 +12,10 @@
 namespace om2::cli {
 namespace {
 
-static_assert(std::endian::native == std::endian::little);
-
-constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kMostAxes = 64;  // NumPy's own limit.
 constexpr size_t kNowhere = std::string_view::npos;
 
-struct TypeCode {
-  std::string_view code;
-  ElementType type;
-};
-
-using enum ElementType;
-constexpr TypeCode kTypeCodes[] = {
-    {"f2", kF16}, {"f4", kF32}, {"f8", kF64}, {"i1", kI8},  {"i2", kI16}, {"i4", kI32},
-    {"i8", kI64}, {"u1", kU8},  {"u2", kU16}, {"u4", kU32}, {"u8", kU64}, {"b1", kBool},
-};
-
 size_t stored_bytes(ElementType type) { return static_cast<size_t>(bytes_of(type, 1)); }
-
-std::string code_of(ElementType type) {
-  const auto* known = std::ranges::find(kTypeCodes, type, &TypeCode::type);
-  if (known != std::end(kTypeCodes)) return std::string(known->code);
-  return fmt::format("V{}", stored_bytes(type));
-}
 
 [[noreturn]] void refuse(std::string_view cause,
                          const std::string& remedy = "save the array again with numpy.save") {
@@ -70,9 +49,9 @@ std::vector<int64_t> parse_shape(std::string_view text) {
 }
 
 Header parse_header(std::string_view file) {
-  constexpr size_t kLengthOffset = kMagic.size() + 2;
-  if (!file.starts_with(kMagic) || file.size() < kLengthOffset + 4) refuse("not a .npy file");
-  const int version = static_cast<unsigned char>(file[kMagic.size()]);
+  constexpr size_t kLengthOffset = kNpyMagic.size() + 2;
+  if (!file.starts_with(kNpyMagic) || file.size() < kLengthOffset + 4) refuse("not a .npy file");
+  const int version = static_cast<unsigned char>(file[kNpyMagic.size()]);
   if (version < 1 || version > 3) refuse(fmt::format("unknown .npy version {}", version));
   const size_t length_bytes = version == 1 ? 2 : 4;
   uint32_t length = 0;
@@ -94,10 +73,9 @@ Header parse_header(std::string_view file) {
 
 ElementType type_of(std::string_view descr, std::optional<ElementType> expected) {
   const std::string_view code = trimmed(descr, "<>|=");
-  if (code == "f1") return kF8E5M2;  // The one type of ml_dtypes that passes for a float.
-  if (expected && code == code_of(*expected)) return *expected;
-  const auto* known = std::ranges::find(kTypeCodes, code, &TypeCode::code);
-  if (known != std::end(kTypeCodes)) return known->type;
+  if (code == "f1") return ElementType::kF8E5M2;  // The one of ml_dtypes that passes for a float.
+  if (expected && code == npy_code_of(*expected)) return *expected;
+  if (const std::optional<ElementType> known = type_with_npy_code(code)) return *known;
   refuse(fmt::format("its elements are of type '{:.40}'", descr),
          fmt::format("save an array of {}", expected ? name_of(*expected) : "numbers"));
 }
@@ -120,20 +98,6 @@ std::vector<std::byte> row_major_copy(std::span<const std::byte> column_major,
     }
   }
   return copy;
-}
-
-/// Copies the low `bits` bits of `count` elements that lie `from_pitch` bits apart to `to_pitch`.
-Bytes respaced(std::span<const std::byte> from, size_t count, size_t bits, size_t from_pitch,
-               size_t to_pitch) {
-  std::vector<std::byte> to((count * to_pitch + 7) / 8);
-  for (size_t i = 0; i < count; ++i) {
-    for (size_t bit = 0; bit < bits; ++bit) {
-      const size_t source = i * from_pitch + bit;
-      const size_t target = i * to_pitch + bit;
-      to[target / 8] |= (from[source / 8] >> source % 8 & std::byte{1}) << target % 8;
-    }
-  }
-  return Bytes::holding(std::move(to));
 }
 
 Bytes in_our_form(const Bytes& data, const Header& header, ElementType type) {
@@ -165,27 +129,6 @@ TensorData parse_npy(const Bytes& file, const std::string& label,
   return {type, header.shape, in_our_form(file.part(header.data_offset, bytes), header, type)};
 } catch (const Error& error) {
   throw error.within(label);
-}
-
-std::vector<std::byte> format_npy(const TensorData& tensor) {
-  std::string shape;
-  for (const int64_t extent : tensor.shape) shape += fmt::format("{},", extent);
-  const char order = stored_bytes(tensor.type) == 1 ? '|' : '<';
-  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({})}}",
-                                 order, code_of(tensor.type), shape);
-  // The data starts at a multiple of 64 bytes: after the magic, four more bytes and a newline.
-  text.append(63 - (kMagic.size() + 4 + text.size()) % 64, ' ').push_back('\n');
-  const std::string version_and_length = {1, 0, static_cast<char>(text.size() & 0xff),
-                                          static_cast<char>(text.size() >> 8)};
-  const auto bits = static_cast<size_t>(bits_of(tensor.type));
-  const Bytes data = bits < 8
-                         ? respaced(tensor.bytes.view, element_count(tensor.shape), bits, bits, 8)
-                         : tensor.bytes;
-  const std::string header = std::string(kMagic) + version_and_length + text;
-  std::vector<std::byte> file(header.size() + data.view.size());
-  std::ranges::copy(data.view,
-                    std::ranges::copy(std::as_bytes(std::span(header)), file.data()).out);
-  return file;
 }
 
 }  // namespace om2::cli

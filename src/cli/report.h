@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "archive/debug_info.h"
 #include "archive/model_info.h"
 #include "base/target.h"
 
@@ -52,6 +54,7 @@ struct RunReport {
   std::vector<TensorReport> outputs;
   std::string output_file;
   double run_ms = 0;
+  std::string dump_folder;
 };
 
 struct BenchReport {
@@ -68,6 +71,50 @@ struct ExternalWeights {
   std::string folder;
   int64_t files = 0;
   int64_t bytes = 0;
+};
+
+/// What some tasks take in one run.
+struct Cost {
+  double calls = 0;
+  double ms = 0;
+  double thread_ms = 0;  // The caller's time and its helpers', together.
+  double flops = 0;
+  double bytes = 0;
+
+  void add(const Cost& other, double weight = 1);
+  double billions_per_second(double count) const { return ms > 0 ? count / ms / 1e6 : 0; }
+  double threads() const { return ms > 0 ? thread_ms / ms : 0; }
+};
+
+struct TaskProfile {
+  int64_t task = 0;
+  std::string kind;
+  std::string algorithm;
+  std::vector<NodeLabel> nodes;
+  std::vector<TensorReport> inputs;  // In its first call, like the outputs.
+  std::vector<TensorReport> outputs;
+  Cost cost;
+  double min_ms = std::numeric_limits<double>::infinity();
+
+  std::string title() const { return algorithm.empty() ? kind : kind + " " + algorithm; }
+};
+
+struct ProfileReport {
+  SetupReport setup;
+  int64_t runs = 0;
+  double run_ms = 0;
+  double plain_ms = 0;  // Of a run that is not profiled.
+  std::vector<TaskProfile> tasks;
+  std::vector<std::pair<std::string, Cost>> kinds;  // By title, the dearest first.
+  Cost total;
+  int64_t top = 0;  // If not 0, the text has only so many tasks.
+  std::string trace_file;
+};
+
+struct PageReport {
+  std::string page;
+  int64_t bytes = 0;
+  int64_t tasks = 0;
 };
 
 struct InspectReport {
@@ -102,8 +149,8 @@ struct VerifyReport {
   ExternalWeights external;
 };
 
-using Report =
-    std::variant<CompileReport, RunReport, BenchReport, InspectReport, SharingReport, VerifyReport>;
+using Report = std::variant<CompileReport, RunReport, BenchReport, ProfileReport, PageReport,
+                            InspectReport, SharingReport, VerifyReport>;
 
 ModelReport report_on(ModelInfo info, int64_t tasks, int64_t weight_bytes);
 InspectReport report_on(const ArchiveReader& reader);

@@ -2,83 +2,20 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 #include <numeric>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "cli/commands.h"
-#include "cli/inputs.h"
 #include "cli/npy.h"
 #include "cli/npz.h"
 #include "cli/output_file.h"
+#include "cli/setup.h"
 #include "cli/text.h"
-#include "om2/session.hpp"
+#include "om2/trace.hpp"
 
 namespace om2::cli {
 namespace {
-
-class Stopwatch {
- public:
-  double ms() const {
-    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
-
-/// A loaded model with its inputs.
-class Setup {
- public:
-  explicit Setup(const ModelFlags& flags)
-      : report_{.threads = flags.threads, .made_up_inputs = flags.inputs.empty()},
-        model_(load(flags, report_.load_ms)),
-        tensors_(report_.made_up_inputs ? make_up_inputs(flags.extents, ports())
-                                        : read_inputs(flags.inputs, ports())),
-        inputs_(tensors_, ports()) {
-    report_.target = model_.description().target;
-    report_.inputs = report_on(tensors_);
-    start_.attach(model_);
-    if (!flags.restore_session.empty()) start_.restore(flags.restore_session);
-  }
-
-  const SetupReport& report() const { return report_; }
-  Ports ports() const { return model_.inputs(); }
-
-  /// As the last run left it.
-  const Session& session() const { return session_; }
-
-  /// Each run starts from the same variables.
-  Result run() const try {
-    if (!model_.variables().empty()) session_ = start_.fork();
-    return model_.run(inputs_.values(), {.session = session_.get()});
-  } catch (const Exception& error) {
-    if (!report_.made_up_inputs) throw;
-    throw Exception(error.status(), "with made-up inputs: " + error.cause(),
-                    "choose their extents with --shape or --dim, or give real ones with --input");
-  }
-
- private:
-  static Model load(const ModelFlags& flags, double& load_ms) {
-    const Stopwatch stopwatch;
-    Model model(flags.archive, {.threads = flags.threads,
-                                .target = null_if_empty(flags.target),
-                                .skip_weight_check = flags.skip_weight_check ? 1 : 0,
-                                .model = null_if_empty(flags.model),
-                                .weight_folder = null_if_empty(flags.weight_folder)});
-    load_ms = stopwatch.ms();
-    return model;
-  }
-
-  SetupReport report_;
-  Model model_;
-  std::vector<NamedTensor> tensors_;
-  InputValues inputs_;
-  Session start_;
-  mutable Session session_ = start_;
-};
 
 /// Adds views of the tensors in `value`.
 void flatten(const std::string& name, const om2_value& value, std::vector<NamedTensor>& tensors) {
@@ -108,46 +45,67 @@ void save(const std::string& path, std::span<const NamedTensor> tensors) {
   }
 }
 
-double timed_run(const Setup& setup) {
-  const Stopwatch stopwatch;
-  setup.run();
-  return stopwatch.ms();
+Result run_traced(const Setup& setup, const RunFlags& run) {
+  std::vector<const char*> filters;
+  filters.reserve(run.dump_filters.size());
+  for (const std::string& filter : run.dump_filters) filters.push_back(filter.c_str());
+  bool any_chosen = false;
+  const om2_task_callback note = [](void* chosen, const om2_task_record* /*record*/) {
+    *static_cast<bool*>(chosen) = true;
+    return 0;
+  };
+  const Tracer tracer({.check = run.check_finite.empty()       ? OM2_CHECK_NOTHING
+                                : run.check_finite == "strict" ? OM2_CHECK_FINITE_STRICT
+                                                               : OM2_CHECK_FINITE,
+                       .on_tensors = filters.empty() ? nullptr : note,
+                       .context = &any_chosen,
+                       .dump_folder = null_if_empty(run.dump),
+                       .statistics_only = run.dump_statistics ? 1 : 0,
+                       .filters = filters.data(),
+                       .filter_count = filters.size()});
+  Result result = setup.run(tracer.get());
+  if (any_chosen || filters.empty()) return result;
+  throw Error(Fault::kArgument, "--dump-filter matches no node or tensor of the tasks that ran",
+              "see 'om2 profile --json' for their names; fusion leaves some tensors out");
 }
 
 }  // namespace
 
-RunReport run_command(const ModelFlags& flags, const std::string& output) {
+RunReport run_command(const ModelFlags& flags, const RunFlags& run) {
   const Setup setup(flags);
-  std::vector<std::string> read = {flags.archive};
-  for (const std::string& flag : flags.inputs) read.push_back(file_of_input(flag, setup.ports()));
-  if (!flags.save_session.empty()) check_output(flags.save_session, read);
-  read.insert(read.end(), {flags.restore_session, flags.save_session});
-  if (!output.empty()) check_output(output, read);
+  std::vector<std::string> taken = setup.files_read();
+  if (!flags.save_session.empty()) check_output(flags.save_session, taken);
+  taken.insert(taken.end(), {flags.restore_session, flags.save_session});
+  for (const std::string& file : {run.output, run.saved_inputs}) {
+    if (!file.empty()) check_output(file, taken);
+  }
+  if (!run.saved_inputs.empty()) save(run.saved_inputs, setup.inputs());
+  const bool traced = !run.dump.empty() || !run.check_finite.empty();
   const Stopwatch stopwatch;
-  const Result result = setup.run();
+  const Result result = traced ? run_traced(setup, run) : setup.run();
   const double run_ms = stopwatch.ms();
 
   std::vector<NamedTensor> tensors;
   for (const om2_value& value : result.outputs()) flatten(value.name, value, tensors);
-  if (!output.empty()) save(output, tensors);
+  if (!run.output.empty()) save(run.output, tensors);
   if (!flags.save_session.empty()) {
     const InterruptGuard guard;
     setup.session().save(flags.save_session);
   }
-  return {setup.report(), report_on(tensors), output, run_ms};
+  return {setup.report(), report_on(tensors), run.output, run_ms, run.dump};
 }
 
 BenchReport bench_command(const ModelFlags& flags, const BenchFlags& bench) {
   const Setup setup(flags);
   const double budget_ms = 1000 * bench.seconds;
   const Stopwatch warming;
-  const double first_ms = timed_run(setup);
+  const double first_ms = setup.timed_run();
   while (warming.ms() < budget_ms / 10) setup.run();
 
   std::vector<double> times;
   const Stopwatch measuring;
   do {
-    times.push_back(timed_run(setup));
+    times.push_back(setup.timed_run());
   } while (bench.runs > 0 ? std::ssize(times) < bench.runs : measuring.ms() < budget_ms);
   std::ranges::sort(times);
   return {.setup = setup.report(),

@@ -39,4 +39,8 @@ inline std::optional<int64_t> whole_number(std::string_view text) {
   return number;
 }
 
+/// "1.5 MB" and "3.20 ms".
+std::string size_text(int64_t bytes);
+std::string time_text(double ms);
+
 }  // namespace om2::cli

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "cli/profile_text.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
+#include "cli/text.h"
 
 namespace om2::cli {
 namespace {
@@ -41,22 +43,6 @@ std::string joined(const Items& items, Describe describe) {
   std::string text;
   for (const auto& item : items) text += (text.empty() ? "" : ", ") + describe(item);
   return text;
-}
-
-std::string size_text(int64_t bytes) {
-  if (bytes < 1000) return fmt::format("{} bytes", bytes);
-  double size = static_cast<double>(bytes) / 1000;
-  std::string_view prefixes = "kMGT";
-  while (size >= 1000 && prefixes.size() > 1) {
-    size /= 1000;
-    prefixes.remove_prefix(1);
-  }
-  return fmt::format("{:.1f} {}B", size, prefixes[0]);
-}
-
-std::string time_text(double ms) {
-  if (ms < 1) return fmt::format("{:.1f} us", ms * 1000);
-  return ms < 1000 ? fmt::format("{:.2f} ms", ms) : fmt::format("{:.2f} s", ms / 1000);
 }
 
 std::string axis_text(const AxisInfo& axis) {
@@ -163,6 +149,7 @@ void write(Page& page, const RunReport& report) {
   page.line("run", time_text(report.run_ms));
   page.table("outputs", report.outputs, values_text);
   if (!report.output_file.empty()) page.line("saved", report.output_file);
+  if (!report.dump_folder.empty()) page.line("dumped", report.dump_folder);
 }
 
 void write(Page& page, const BenchReport& report) {
@@ -172,6 +159,19 @@ void write(Page& page, const BenchReport& report) {
             fmt::format("{}  (min {}, mean {}, p90 {}; {} runs)", time_text(report.median_ms),
                         time_text(report.min_ms), time_text(report.mean_ms),
                         time_text(report.p90_ms), report.runs));
+}
+
+void write(Page& page, const ProfileReport& report) {
+  write(page, report.setup);
+  page.line("run", fmt::format("{}  ({} runs; {} when not profiled)", time_text(report.run_ms),
+                               report.runs, time_text(report.plain_ms)));
+  if (!report.trace_file.empty()) page.line("trace", report.trace_file);
+  for (const std::string& line : profile_tables(report)) page.title(line);
+}
+
+void write(Page& page, const PageReport& report) {
+  page.title(
+      fmt::format("wrote {}: {}, {} tasks", report.page, size_text(report.bytes), report.tasks));
 }
 
 void write(Page& page, const InspectReport& report) {

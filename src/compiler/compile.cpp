@@ -6,6 +6,7 @@
 #include "compiler/bundle.h"
 #include "compiler/custom/lower_custom.h"
 #include "compiler/custom/prepare.h"
+#include "compiler/describe/onnx_names.h"
 #include "compiler/import/import.h"
 #include "compiler/lower/lower_model.h"
 #include "compiler/ops/table.h"
@@ -82,8 +83,9 @@ CompileSummary compile(const std::vector<OnnxSource>& sources, const std::string
       return lower(model, variables[i], libraries, options_for(model, options), graph);
     });
     info.name = names[i];
+    const std::vector<const Value*> named = named_values(graph);
     for (const auto& [pass, count] : run_pipeline(graph, options)) rewrites[pass] += count;
-    package.add(graph, std::move(info), Usage::kRepeated);
+    package.add(graph, named, std::move(info), Usage::kRepeated);
   }
   CompileSummary summary = package.finish(targets);
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/custom/store.h"
+#include "compiler/describe/describe.h"
 #include "compiler/toolchain/content_id.h"
 
 namespace om2 {
@@ -21,15 +22,16 @@ void report(const CompileOptions& options, std::string_view stage, int64_t done,
 Package::Package(const std::string& output, const CompileOptions& options)
     : options_(options), archive_(output, options.external_weights) {}
 
-void Package::add(Graph& graph, ModelInfo info, Usage usage) {
+void Package::add(Graph& graph, const std::vector<const Value*>& named, ModelInfo info,
+                  Usage usage) {
   const Plan plan = make_plan(graph, info.variables);
   check_plan(plan);
   if (prints_after(options_, "plan")) options_.print("# after plan\n" + to_string(plan));
-  Program program = generate_code(graph, plan, usage);
+  Program program = generate_code(plan, usage);
   info.shapes_depend_on_data = program.shapes_depend_on_data;
   info.variable_reads = plan.variable_reads;
   sources_.push_back(std::move(program.sources));
-  debug_.push_back(std::move(program.debug));
+  debug_.push_back(describe_program(graph, named, plan, program));
   summary_.models.push_back({.info = std::move(info), .tasks = std::ssize(plan.tasks)});
   store_weights(plan, program, summary_.models.back());
 }

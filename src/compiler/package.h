@@ -17,8 +17,8 @@ class Package {
   Package(const std::string& output, const CompileOptions& options);
 
   /// Plans the graph, generates its code and stores its weights, after which the graph may go.
-  /// `info` has the model's name, inputs and outputs.
-  void add(Graph& graph, ModelInfo info, Usage usage);
+  /// `info` has the model's name, inputs and outputs; `named` is as for describe_program.
+  void add(Graph& graph, const std::vector<const Value*>& named, ModelInfo info, Usage usage);
 
   /// Builds the code of all the models, and puts the archive in its place.
   CompileSummary finish(const std::vector<Target>& targets);

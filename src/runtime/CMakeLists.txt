@@ -1,3 +1,4 @@
+find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
 # The objects, for tests of the parts. Everything else links the shared library, so that a process
@@ -5,7 +6,8 @@ find_package(Threads REQUIRED)
 om2_sources(sources)
 add_library(om2_runtime OBJECT ${sources})
 target_compile_definitions(om2_runtime PRIVATE OM2_VERSION="${PROJECT_VERSION}")
-target_link_libraries(om2_runtime PUBLIC om2_loader Threads::Threads)
+target_link_libraries(om2_runtime PUBLIC om2_loader Threads::Threads
+                                  PRIVATE nlohmann_json::nlohmann_json)
 
 add_library(om2 SHARED)
 target_link_libraries(om2 PRIVATE om2_runtime)

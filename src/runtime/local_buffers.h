@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/offset_planner.h"
 #include "om2/program_abi.h"
 #include "runtime/lent_arena.h"
-#include "runtime/offset_planner.h"
 #include "runtime/run_arena.h"
 
 namespace om2::runtime {

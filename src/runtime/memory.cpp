@@ -50,10 +50,6 @@ std::byte* map_huge_pages(size_t bytes) {
 
 }  // namespace
 
-void throw_absurd_size() {
-  throw Error(Fault::kMemory, "the run needs a tensor that is too large for any memory", kRemedy);
-}
-
 Memory Memory::lasting(int64_t bytes) {
   const auto size = static_cast<size_t>(aligned_size(bytes));
   if (size < kHugePageBytes) return passing(bytes);

@@ -1,7 +1,5 @@
 #include "runtime/run_errors.h"
 
-#include <fmt/core.h>
-
 #include "base/error.h"
 
 namespace om2::runtime {
@@ -25,13 +23,7 @@ Error kernel_error(int32_t failure) {
 
 void throw_task_failed(const Program& program, uint32_t task, int32_t failure) {
   const DebugInfo debug = program.archive.debug_info(program.model);
-  if (task >= debug.tasks.size() || debug.tasks[task].nodes.empty()) {
-    throw kernel_error(failure).within(fmt::format("task {}", task));
-  }
-  const std::vector<std::string>& nodes = debug.tasks[task].nodes;
-  std::string place = (nodes.size() == 1 ? "node " : "nodes ") + nodes[0];
-  for (size_t i = 1; i < nodes.size(); ++i) place += ", " + nodes[i];
-  throw kernel_error(failure).within(place);
+  throw kernel_error(failure).within(place_of_task(debug, task));
 }
 
 void throw_check_failed(const Program& program, uint32_t check, std::span<const int64_t> values) {

@@ -5,7 +5,7 @@
 
 #include "runtime/program.h"
 
-// Errors that the archive's debug information explains. Nothing else reads it.
+// Errors that the archive's debug information explains.
 namespace om2::runtime {
 
 /// `failure` is one of OM2_KERNEL_*.

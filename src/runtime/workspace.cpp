@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "runtime/float_environment.h"
 #include "runtime/run_errors.h"
+#include "runtime/trace/run_trace.h"
 
 namespace om2::runtime {
 
@@ -37,6 +38,8 @@ Workspace::Workspace(const Program& program, const Declarations& variables)
   provide_frame();
   provide_call();
 }
+
+Workspace::~Workspace() = default;
 
 template <class Work>
 int Workspace::guarded(const Work& work) noexcept {
@@ -130,7 +133,8 @@ void Workspace::run(std::span<const om2_value> inputs, const om2_run_options& op
   threads = team_.threads();
   purpose_ = purpose;
 
-  const int status = tables_.run(this);
+  const bool traced = options.tracer != nullptr && purpose == Purpose::kCompute;
+  const int status = traced ? run_traced(*options.tracer) : tables_.run(this);
 
   locals_.end_run();
   held_.end_run();
@@ -140,11 +144,39 @@ void Workspace::run(std::span<const om2_value> inputs, const om2_run_options& op
   variables.commit();
 }
 
+int Workspace::run_traced(const Tracer& tracer) noexcept {
+  const int failed = guarded([&] {
+    if (!trace_) trace_ = std::make_unique<RunTrace>(program_, static_cast<om2_frame&>(*this));
+    trace_->begin_run(tracer, threads);
+  });
+  if (failed != 0) return failed;
+  const auto plain_parallel = parallel;
+  parallel = [](const om2_kernel_call* call, auto... step) {
+    Workspace& self = of(call);
+    if (!self.error_) self.guarded([&] { self.trace_->spans().parallel(self.team_, step...); });
+  };
+  tracing_ = true;
+  const int status = tables_.run(this);
+  tracing_ = false;
+  parallel = plain_parallel;
+  return guarded([&] { trace_->end_run(); }) | status;
+}
+
 void Workspace::run_tasks(uint32_t segment) {
   locals_.place(segment, slots_.data(), addresses_.data());
   if (purpose_ != Purpose::kCompute) return;
   const om2_segment& row = tables_.segments[segment];
-  for (uint32_t task = row.first_task; task < row.first_task + row.task_count; ++task) launch(task);
+  const uint32_t end = row.first_task + row.task_count;
+  if (!tracing_) [[likely]] {
+    for (uint32_t task = row.first_task; task < end; ++task) launch(task);
+    return;
+  }
+  trace_->begin_segment();
+  for (uint32_t task = row.first_task; task < end; ++task) {
+    trace_->begin_task(task);
+    launch(task);
+    trace_->end_task();
+  }
 }
 
 void Workspace::launch(uint32_t task) {

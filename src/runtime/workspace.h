@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -21,11 +22,15 @@
 
 namespace om2::runtime {
 
+class RunTrace;
+class Tracer;
+
 /// Everything that one run changes, kept for the next. To the host program it is the frame, and to
 /// kernels the call: it provides the services of both.
 class Workspace : private om2_frame, private om2_kernel_call {
  public:
   Workspace(const Program& program, const Declarations& variables);
+  ~Workspace();
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
 
@@ -50,6 +55,8 @@ class Workspace : private om2_frame, private om2_kernel_call {
   /// The same, but does nothing in a run that wants only shapes and has no workspace to measure.
   template <class Work>
   int placing(const Work& work) noexcept;
+  /// As tables_.run.
+  int run_traced(const Tracer& tracer) noexcept;
   void run_tasks(uint32_t segment);
   void launch(uint32_t task);
 
@@ -73,6 +80,8 @@ class Workspace : private om2_frame, private om2_kernel_call {
   Memory shared_scratch_;
   CustomCall custom_;
   Team team_;
+  std::unique_ptr<RunTrace> trace_;  // Made by the first run that has a tracer.
+  bool tracing_ = false;
   Checkpoint checkpoint_;
 };
 

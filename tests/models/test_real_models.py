@@ -63,6 +63,17 @@ def compile_for_every_target(om2_program, onnx_file, archive):
     return [target["name"] for target in report["targets"] if not target["missing_features"]]
 
 
+@pytest.mark.parametrize("name", ["minilm", pytest.param("mobilenet-v2", marks=pytest.mark.full)])
+def test_no_inner_tensor_departs_or_is_not_finite(name, archive):
+    model = zoo.MODELS[name]
+    om2.compile(model.onnx(), archive, targets="native")
+    inputs = next(iter(model.inputs()))
+    comparison = om2.compare(model.onnx(), archive, inputs)
+    assert comparison.ok, str(comparison)
+    assert len(comparison.tensors) > 50
+    om2.load(archive).run(inputs, tracer=om2.Tracer(check_finite=True))
+
+
 @pytest.mark.parametrize(
     "name",
     # MiniLM needs no PyTorch, so every test run has one real model.

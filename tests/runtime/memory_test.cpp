@@ -4,8 +4,8 @@
 #include <map>
 #include <random>
 
+#include "base/offset_planner.h"
 #include "runtime/held_buffers.h"
-#include "runtime/offset_planner.h"
 
 namespace om2::runtime {
 namespace {

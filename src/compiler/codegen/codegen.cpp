@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/codegen/custom_launches.h"
-#include "compiler/codegen/host_program.h"
 #include "compiler/codegen/kernels.h"
 
 namespace om2 {
@@ -36,7 +35,7 @@ Effort effort_for(const Task& task, Usage usage) {
 
 }  // namespace
 
-Program generate_code(const Graph& graph, const Plan& plan, Usage usage) {
+Program generate_code(const Plan& plan, Usage usage) {
   Program program;
   std::vector<KernelSource>& kernels = program.sources.kernels;
   std::map<std::string, size_t> numbers;
@@ -56,14 +55,11 @@ Program generate_code(const Graph& graph, const Plan& plan, Usage usage) {
   for (const Task& task : plan.tasks) {
     std::optional<Launch> custom = customs.launch_of(task, plan);
     launches.push_back(custom ? std::move(*custom) : launch_kernel(task));
-
-    TaskInfo& info =
-        program.debug.tasks.emplace_back(TaskInfo{std::string(kind_of(*task.node)), {}});
-    for (const int origin : task.node->origins) info.nodes.push_back(graph.origins[origin]);
   }
   HostProgram host = write_host_program(plan, launches);
   program.sources.host_program = std::move(host.text);
-  program.debug.checks = std::move(host.checks);
+  program.checks = std::move(host.checks);
+  program.numbering = std::move(host.numbering);
   program.shapes_depend_on_data = host.reads_data;
   program.custom_nodes = customs.nodes();
   return program;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "archive/debug_info.h"
+#include "compiler/codegen/host_program.h"
 #include "compiler/plan/plan.h"
 #include "compiler/toolchain/toolchain.h"
 
@@ -8,7 +8,8 @@ namespace om2 {
 
 struct Program {
   Sources sources;
-  DebugInfo debug;
+  std::vector<CheckInfo> checks;
+  Numbering numbering;
   bool shapes_depend_on_data = false;
   std::vector<const CustomNode*> custom_nodes;  // As its tasks number them.
 };
@@ -17,6 +18,6 @@ struct Program {
 enum class Usage : uint8_t { kRepeated, kOnce };
 
 /// The C++ of the host program and of each distinct kernel.
-Program generate_code(const Graph& graph, const Plan& plan, Usage usage);
+Program generate_code(const Plan& plan, Usage usage);
 
 }  // namespace om2

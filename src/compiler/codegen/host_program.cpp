@@ -37,6 +37,8 @@ class HostWriter {
     }
     write(plan_.main);
     program_.text = whole_text();
+    program_.numbering = {.buffer_rows = numbers_, .symbol_slots = slots_.symbol_slots()};
+    for (const Launch& launch : launches_) program_.numbering.kernels.push_back(launch.kernel);
     return std::move(program_);
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -15,9 +16,17 @@ struct Launch {
   std::vector<Dim> scalars;
 };
 
+/// How the host program numbers the parts of a plan.
+struct Numbering {
+  std::vector<size_t> kernels;         // By task.
+  std::map<int, size_t> buffer_rows;   // By buffer, for those that are used.
+  std::map<int, size_t> symbol_slots;  // By symbol.
+};
+
 struct HostProgram {
   std::string text;
   std::vector<CheckInfo> checks;
+  Numbering numbering;
   bool reads_data = false;
 };
 

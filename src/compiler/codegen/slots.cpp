@@ -19,13 +19,19 @@ std::string Slots::number(const Dim& dim) {
 
 bool Slots::take_overflow_risk() { return std::exchange(may_overflow_, false); }
 
+std::map<int, size_t> Slots::symbol_slots() const {
+  std::map<int, size_t> slots = symbols_;
+  for (auto& [symbol, slot] : slots) slot += constants_.size();
+  return slots;
+}
+
 size_t Slots::slot(const Dim& dim) {
   const Fingerprint key = dim.fingerprint();
   for (const auto& scope : scopes_) {
     if (const auto found = scope.find(key); found != scope.end()) return found->second;
   }
   if (dim.atom() != nullptr && dim.atom()->kind == Atom::Kind::kSymbol) {
-    return scopes_.front()[key] = variables_++;
+    return scopes_.front()[key] = symbols_[dim.atom()->id] = variables_++;
   }
   const std::string text = evaluate(dim);
   code_.line(fmt::format("v[{}] = {};", variables_, text));

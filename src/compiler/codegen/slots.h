@@ -28,6 +28,8 @@ class Slots {
 
   const std::vector<int64_t>& constants() const { return constants_; }
   size_t variable_count() const { return variables_; }
+  /// The slot of each symbol, by its id. Final once all the code is written.
+  std::map<int, size_t> symbol_slots() const;
 
  private:
   size_t slot(const Dim& dim);
@@ -37,6 +39,7 @@ class Slots {
   std::vector<std::map<Fingerprint, size_t>> scopes_;
   std::map<int64_t, size_t> constant_numbers_;
   std::vector<int64_t> constants_;
+  std::map<int, size_t> symbols_;
   size_t variables_ = 0;
   bool may_overflow_ = false;
 };

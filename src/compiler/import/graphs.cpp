@@ -139,6 +139,11 @@ class GraphReader {
                                }});
   }
 
+  /// Tells the names in a function from those of its callers.
+  static std::string prefix_in(const Scope& scope) {
+    return scope.call == nullptr ? "" : scope.call->prefix;
+  }
+
   void read_nodes(const Nodes& nodes, Scope& scope, Draft& draft) {
     nodes_ += nodes.size();
     if (++depth_ > kMostNesting + 1 || nodes_ > kMostNodes) throw too_large();
@@ -147,7 +152,7 @@ class GraphReader {
       std::vector<OnnxValueId>& outputs = results.emplace_back();
       for (const std::string& name : node.output()) {
         spend(sizeof(OnnxValueId));
-        outputs.push_back(name.empty() ? kOmittedValue : new_value(name));
+        outputs.push_back(name.empty() ? kOmittedValue : new_value(prefix_in(scope) + name));
         scope.upcoming.emplace(name, outputs.back());
       }
     }
@@ -166,7 +171,7 @@ class GraphReader {
 
   void read_node(const proto::NodeProto& given, const std::vector<OnnxValueId>& outputs,
                  const Scope& scope, Draft& draft) {
-    OnnxNode node{.name = (scope.call == nullptr ? "" : scope.call->prefix) + name_of(given),
+    OnnxNode node{.name = prefix_in(scope) + name_of(given),
                   .domain = std::string(plain_domain(given.domain())),
                   .type = given.op_type(),
                   .outputs = outputs};
@@ -218,15 +223,18 @@ class GraphReader {
       scope.defined[function.input(i)] =
           i < std::ssize(node.inputs) ? node.inputs[i] : kOmittedValue;
     }
+    const auto first_own = static_cast<OnnxValueId>(model_.value_names.size());
     read_nodes(function.node(), scope, draft);
     // The results were numbered before the body was read, and may be named outputs of the model.
     for (int i = 0; i < std::ssize(node.outputs); ++i) {
       if (node.outputs[i] == kOmittedValue) continue;
-      spend(sizeof(OnnxNode) + node.name.size());
+      spend(sizeof(OnnxNode) + node.name.size() + model_.value_names[node.outputs[i]].size());
+      const OnnxValueId result = result_named(function.output(i), scope);
+      if (result >= first_own) model_.value_names[result] = model_.value_names[node.outputs[i]];
       draft.nodes.push_back({{.name = node.name,
                               .type = "Identity",
                               .opset = kIdentityOpset,
-                              .inputs = {result_named(function.output(i), scope)},
+                              .inputs = {result},
                               .outputs = {node.outputs[i]}}});
     }
   }

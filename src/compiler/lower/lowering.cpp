@@ -31,6 +31,26 @@ class Override {
   T old_;
 };
 
+/// The first name stays, since it is that of the node which computes the tensor. Equal constants
+/// are one value, which no node's result has a claim to.
+void name_result(const Datum& result, const std::string& name, bool replace) {
+  Value* tensor = result.tensor();
+  if (tensor == nullptr || tensor->producer == nullptr) return;
+  if (replace || tensor->name.empty()) tensor->name = name;
+}
+
+void name_outputs(const Lowering& lowering, const OnnxNode& node, bool replace) {
+  for (const OnnxValueId id : node.outputs) {
+    if (id == kOmittedValue) continue;
+    name_result(lowering.value(id), lowering.model().value_names[id], replace);
+  }
+}
+
+void name_given(const Datum& given, const std::string& name) {
+  Value* tensor = given.tensor();
+  if (tensor != nullptr && tensor->name.empty()) tensor->name = name;
+}
+
 /// The values that a node reads, those read by its subgraphs among them.
 void collect_reads(const OnnxNode& node, std::set<OnnxValueId>& values) {
   values.insert(node.inputs.begin(), node.inputs.end());
@@ -62,9 +82,14 @@ Lowering::Outputs Lowering::lower(const OnnxGraph& graph, const std::vector<Datu
   }
   for (size_t position = 0; position < inputs.size(); ++position) {
     define(graph.inputs[position].value, inputs[position]);
+    name_given(inputs[position], model_.value_names[graph.inputs[position].value]);
   }
   if (depth_ == 0) steps_left_ = kLeastSteps + kStepsPerValue * std::ssize(values_);
-  return finish({{start(graph)}});
+  Outputs outputs = finish({{start(graph)}});
+  for (size_t position = 0; depth_ == 0 && position < outputs.size(); ++position) {
+    name_result(outputs[position], model_.value_names[graph.outputs[position].value], true);
+  }
+  return outputs;
 }
 
 Lowering::Outputs Lowering::lower_branch(const OnnxGraph& branch) {
@@ -101,6 +126,7 @@ Lowering::Place Lowering::start(const OnnxGraph& graph, const OnnxNode* owner) {
     if (&graph != &model_.graph && std::ranges::count(inputs, id, &OnnxGraph::Port::value) > 0)
       continue;
     define(id, {builder_.constant(data)});
+    name_given(value(id), model_.value_names[id]);
   }
   return {&graph, owner};
 }
@@ -125,6 +151,7 @@ Lowering::Outputs Lowering::finish(Walk walk) {
     builder_.set_origin(origin);
     if (owner == nullptr) return outputs;
     OpContext(*this, *owner).set_outputs(outputs);
+    name_outputs(*this, *owner, /*replace=*/true);
     walk.places.pop_back();
   }
   return walk.ending();
@@ -155,7 +182,9 @@ void Lowering::lower(const OnnxNode& node) {
     } else {
       lookup_.built_in(node.domain, node.type)->lower(op);
     }
-    if (walk_->places.size() == places && !walk_->ending) require_outputs(node);
+    if (walk_->places.size() != places || walk_->ending) return;
+    require_outputs(node);
+    name_outputs(*this, node, /*replace=*/false);
   } catch (const NeedsSpecialisation& need) {
     throw NeedsSpecialisation(need.within(place), need.shapes, need.values);
   } catch (const Error& error) {

@@ -63,6 +63,9 @@ bool absorb(Node& node, Node& map, Graph& graph) {
   node.output()->producer = &node;
   merge_origins(node, map);
   map.body = load_at(node.output(), (*read)->args);
+  // Or its readers would pass for doing the map's work.
+  if (map.output()->shape == between->shape && *inverse == loop_index(between->shape))
+    map.origins.clear();
   return true;
 }
 

@@ -1,5 +1,8 @@
 // Each pass keeps the types and shapes of the graph's results, leaves dead nodes behind for
 // remove_dead_nodes, and returns how many changes it made. The plan works without any of them.
+//
+// No pass changes what a Value holds, beyond rounding: other numbers need a new Value. So its ONNX
+// name, and those of its views, stay true.
 #pragma once
 
 #include "compiler/graph/graph.h"

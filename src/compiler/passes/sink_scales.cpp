@@ -13,7 +13,8 @@ bool is_mild_scale(const Expr& factor) {
   return size > 0x1p-10 && size < 0x1p10;
 }
 
-bool sink_scale(Node& matmul, Node& operand) {
+bool sink_scale(Node& matmul, Value*& input, Graph& graph) {
+  Node& operand = *input->producer;
   const Expr scaled = look_through(operand.body);
   if ((scaled.op() != Op::kMul && scaled.op() != Op::kDiv) || scaled.arg(0).op() != Op::kLoad ||
       !index_of(scaled.arg(0)) || !is_mild_scale(scaled.arg(1))) {
@@ -23,6 +24,9 @@ bool sink_scale(Node& matmul, Node& operand) {
   matmul.epilogue = replace_part(matmul.epilogue, sum, apply(scaled.op(), {sum, scaled.arg(1)}));
   merge_origins(matmul, operand);
   operand.body = scaled.arg(0);
+  input = graph.new_value(input->type, input->shape);  // The old one stands for the scaled numbers.
+  input->producer = &operand;
+  operand.outputs = {input};
   return true;
 }
 
@@ -33,9 +37,9 @@ int64_t sink_scales(Graph& graph) {
   int64_t count = 0;
   for_each_node(graph.main, [&](Node& node) {
     if (!node.is<MatMul>() || node.inputs[0] == node.inputs[1] || node.epilogue->loads) return;
-    for (const Value* input : node.inputs) {
+    for (Value*& input : node.inputs) {
       if (readers.only_reader(input) == &node && input->producer->is<Map>() &&
-          sink_scale(node, *input->producer)) {
+          sink_scale(node, input, graph)) {
         ++count;
       }
     }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "compiler/plan/plan.h"
+#include "compiler/plan/products.h"
 
 namespace om2 {
 namespace {
@@ -47,11 +48,10 @@ void check_plan(const Plan& plan) {
 
 std::string to_string(const Plan& plan) {
   constexpr const char* kKinds[] = {"input", "weight", "local", "held", "variable"};
-  constexpr const char* kAlgorithms[] = {"", " packed", " pointwise", " depthwise", " winograd"};
   std::string text;
   for (const Task& task : plan.tasks) {
-    text += fmt::format("task {}: {}{}\n", &task - plan.tasks.data(), kind_of(*task.node),
-                        kAlgorithms[static_cast<int>(task.algorithm)]);
+    text += fmt::format("task {}: {}{}{}\n", &task - plan.tasks.data(), kind_of(*task.node),
+                        task.algorithm == Algorithm::kPlain ? "" : " ", name_of(task.algorithm));
     for (const Value* value : values_used_by(task)) {
       const Storage& storage = plan.storage.at(value);
       text += fmt::format("  %{}: {} in {} buffer {} at {}, strides {}\n", value->id,

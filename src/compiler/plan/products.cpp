@@ -114,6 +114,11 @@ Algorithm choose_algorithm(const Node& node, const Value* x, Schedule& schedule)
 
 }  // namespace
 
+std::string_view name_of(Algorithm algorithm) {
+  constexpr std::string_view kNames[] = {"", "packed", "pointwise", "depthwise", "winograd"};
+  return kNames[static_cast<size_t>(algorithm)];
+}
+
 std::vector<size_t> pixel_axes(size_t rank) {
   std::vector<size_t> axes = with_innermost(rank, 1);
   axes.pop_back();

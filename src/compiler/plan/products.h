@@ -6,6 +6,9 @@
 
 namespace om2 {
 
+/// Empty for kPlain.
+std::string_view name_of(Algorithm algorithm);
+
 void schedule_matmul(const Node& node, Schedule& schedule);
 void schedule_conv(const Node& node, Schedule& schedule);
 void schedule_attention(const Node& node, Schedule& schedule);

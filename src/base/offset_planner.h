@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-namespace om2::runtime {
+namespace om2 {
 
 /// The tasks during which a buffer must keep its contents, both ends included.
 struct Lifetime {
@@ -50,4 +50,4 @@ class OffsetPlanner {
 bool any_overlap(std::span<const Lifetime> lifetimes, std::span<const int64_t> sizes,
                  std::span<const int64_t> offsets);
 
-}  // namespace om2::runtime
+}  // namespace om2

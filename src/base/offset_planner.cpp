@@ -1,4 +1,4 @@
-#include "runtime/offset_planner.h"
+#include "base/offset_planner.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,9 +6,9 @@
 #include <numeric>
 #include <tuple>
 
-#include "runtime/memory.h"
+#include "base/aligned_size.h"
 
-namespace om2::runtime {
+namespace om2 {
 
 int64_t OffsetPlanner::plan(std::span<const Lifetime> lifetimes, std::span<const int64_t> sizes,
                             std::span<int64_t> offsets) {
@@ -105,4 +105,4 @@ bool any_overlap(std::span<const Lifetime> lifetimes, std::span<const int64_t> s
   return false;
 }
 
-}  // namespace om2::runtime
+}  // namespace om2
