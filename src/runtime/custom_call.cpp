@@ -17,6 +17,12 @@ void* not_null(void* data) {
 
 int64_t as_size(size_t bytes) { return static_cast<int64_t>(std::min<size_t>(bytes, INT64_MAX)); }
 
+size_t bytes_in(const CustomTensor& tensor, std::span<const int64_t> shape) {
+  uint64_t count = 1;  // It may wrap before it meets a zero.
+  for (const int64_t extent : shape) count *= extent;
+  return bytes_of(static_cast<ElementType>(tensor.type), static_cast<int64_t>(count));
+}
+
 bool fits(const CustomTensor& tensor, std::span<const int64_t> inferred, om2_type type,
           std::span<const int64_t> shape) {
   if (type != tensor.type || shape.size() != inferred.size()) return false;
@@ -79,10 +85,8 @@ void CustomCall::bind() {
     om2_value& input = inputs_.emplace_back(tensor_view(type, take_shape(tensor), {}));
     if (tensor.type == 0) input.kind = OM2_ABSENT;
     if (!tensor.used) continue;
-    uint64_t count = 1;  // It may wrap before it meets a zero.
-    for (const int64_t extent : std::span(input.shape, input.rank)) count *= extent;
     input.data = not_null(*operand++);
-    input.bytes = bytes_of(type, static_cast<int64_t>(count));
+    input.bytes = bytes_in(tensor, {input.shape, input.rank});
   }
   outputs_.clear();
   for (const CustomTensor& tensor : info_->outputs) {
@@ -111,6 +115,17 @@ void CustomCall::conclude() {
         throw_misuse(fmt::format("gives one at_most both {} and {}", before, extent));
       }
     }
+  }
+}
+
+void CustomCall::clear_unwritten() const {
+  for (size_t position = 0; position < outputs_.size(); ++position) {
+    const Output& given = outputs_[position];
+    const CustomTensor& tensor = info_->outputs[position];
+    if (given.data == nullptr) continue;
+    const std::span memory(static_cast<std::byte*>(given.data), bytes_in(tensor, given.inferred));
+    const auto shape = std::span(declared_).subspan(given.first_extent, tensor.axes.size());
+    std::ranges::fill(memory.subspan(given.is_declared ? bytes_in(tensor, shape) : 0), std::byte{});
   }
 }
 

@@ -22,6 +22,8 @@ class CustomCall : public StepProvider<CustomCall, om2_op_call> {
   /// `parallel` leaves a failure, which this takes. Throws Error.
   void execute(const RestoredNode& custom, const om2_kernel_call& task,
                std::exception_ptr& task_error);
+  /// Clears the memory of the last node's outputs past what it gave: a tracer looks at all of it.
+  void clear_unwritten() const;
 
  private:
   struct Output {

@@ -195,6 +195,7 @@ void Workspace::launch(uint32_t task) {
     program_.kernels[row.kernel]->function(this);
   } else {
     custom_.execute(*program_.custom_nodes[row.kernel - OM2_FIRST_CUSTOM_NODE], *this, error_);
+    if (tracing_) custom_.clear_unwritten();
   }
   if (error_) std::rethrow_exception(error_);
   if (failure_ != 0) throw_task_failed(program_, task, failure_);

@@ -136,6 +136,15 @@ def test_extents_that_depend_on_data_and_optional_values(source, build, x):
     assert_array_equal(outputs["over_t"], x[:, x[0] > 2])
 
 
+def test_a_tracer_sees_the_task_and_no_stale_memory(source, build):
+    file = source("main (float[2, n] x) => (float[2, ?] y) { [picker] y = test.Columns(x) }")
+    model, records = om2.load(build(file)), []
+    model.run({"x": np.full((2, 4), np.inf, np.float32)})
+    tracer = om2.Tracer(on_profile=records.append, check_finite=True)
+    assert_array_equal(model.run({"x": X - 2}, tracer=tracer)["y"], [[1], [5]])
+    assert (records[0].kind, records[0].nodes) == ("custom", (("picker", "Columns"),))
+
+
 def test_attributes_of_every_kind_reach_the_loaded_model(source, build):
     file = source("main () => (double[?] y) { y = test.Attributes() }")
     model = onnx.load(file)
