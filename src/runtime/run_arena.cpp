@@ -1,11 +1,11 @@
 #include "runtime/run_arena.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <mutex>
 #include <set>
 #include <utility>
+
+#include "runtime/process_mutex.h"
 
 namespace om2::runtime {
 namespace {
@@ -13,12 +13,8 @@ namespace {
 // A much larger block is left alone: it would outlive the model that needed it.
 constexpr int64_t kMostOversize = 4;
 
-/// Held while one arena looks at others, and across a fork.
-constinit std::mutex mutex;
-
-void unlock() { mutex.unlock(); }
-
-[[maybe_unused]] const int kForkHandler = pthread_atfork([] { mutex.lock(); }, unlock, unlock);
+/// Held while one arena looks at others.
+using Mutex = ProcessMutex<RunArena>;
 
 /// Never destroyed, since a model may outlive every static object.
 std::set<RunArena*>& all_arenas() {
@@ -29,12 +25,12 @@ std::set<RunArena*>& all_arenas() {
 }  // namespace
 
 RunArena::RunArena() {
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(Mutex::get());
   all_arenas().insert(this);
 }
 
 RunArena::~RunArena() {
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(Mutex::get());
   all_arenas().erase(this);
 }
 
@@ -42,7 +38,7 @@ void RunArena::obtain(int64_t bytes) {
   const int64_t needed = std::max(aligned_size(bytes), most_needed_);
   usable_ = -1;
   if (!idle_.exchange(false)) {
-    const std::scoped_lock lock(mutex);  // Another may be looking at the block just now.
+    const std::scoped_lock lock(Mutex::get());  // Another may be looking at the block just now.
     idle_ = false;
   }
   if (memory_.size() < needed && needed >= kSmallestPassedOn) {
@@ -56,7 +52,7 @@ void RunArena::obtain(int64_t bytes) {
 
 bool RunArena::take_idle_block(int64_t least, int64_t most) {
   Memory outgrown;  // Is freed after the lock.
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(Mutex::get());
   for (RunArena* other : all_arenas()) {
     if (!other->idle_.exchange(false)) continue;
     const bool fits = least <= other->memory_.size() && other->memory_.size() <= most;

@@ -1,11 +1,11 @@
 #include "runtime/store.h"
 
-#include <pthread.h>
-
 #include <array>
 #include <map>
 #include <mutex>
 #include <optional>
+
+#include "runtime/process_mutex.h"
 
 namespace om2::runtime {
 namespace {
@@ -18,12 +18,8 @@ struct Entry {
 
 using Entries = std::map<std::string, Entry>;
 
-/// Guards every store. It is held across a fork, so that the child finds them whole and unlocked.
-constinit std::mutex mutex;
-
-void unlock() { mutex.unlock(); }
-
-[[maybe_unused]] const int kForkHandler = pthread_atfork([] { mutex.lock(); }, unlock, unlock);
+/// Guards every store.
+using Mutex = ProcessMutex<Entries>;
 
 /// Never destroyed, since a handle may outlive every static object.
 Entries& entries_of(om2_store store) {
@@ -41,13 +37,13 @@ class Use {
   ~Use() {
     if (!entry_) return;
     Entries::node_type unused;  // Goes after the lock: an item may hold handles of its own.
-    const std::scoped_lock lock(mutex);
+    const std::scoped_lock lock(Mutex::get());
     if (--(*entry_)->second.users == 0) unused = entries_of(store_).extract(*entry_);
   }
 
   /// Returns the item, or null if there is none and none is offered.
   const void* begin(const std::string& key, const Entry& offered) {
-    const std::scoped_lock lock(mutex);
+    const std::scoped_lock lock(Mutex::get());
     Entries& entries = entries_of(store_);
     const auto entry = offered.item ? entries.try_emplace(key, offered).first : entries.find(key);
     if (entry == entries.end()) return nullptr;
@@ -73,7 +69,7 @@ std::shared_ptr<const void> use_stored(om2_store store, const std::string& key,
 
 std::vector<ItemReport> report_on_store(om2_store store) {
   std::vector<ItemReport> items;
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(Mutex::get());
   for (const auto& [key, entry] : entries_of(store)) {
     items.push_back({key.substr(0, key.find('/')), entry.footprint, entry.users});
   }
