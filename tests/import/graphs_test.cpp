@@ -160,7 +160,8 @@ proto::ModelProto nested_calls() {
 
 TEST(Functions, NestAndPassAttributesIntoSubgraphs) {
   EXPECT_EQ(outline(nested_calls()),
-            "x |  | u=If(x){g:  |  | t=A(x,-){p: 7}{q: 2} | t} v=Identity(u) y=Identity(v) | y");
+            "x |  | y''=If(x){g:  |  | y/v/t=A(x,-){p: 7}{q: 2} | y/v/t} "
+            "y'=Identity(y'') y=Identity(y') | y");
   const OnnxNode first = imported(nested_calls()).graph.nodes[0];
   EXPECT_EQ(first.name, "y/v/u");
   EXPECT_EQ(first.opset, 13);
@@ -172,7 +173,7 @@ TEST(Functions, AGraphArgumentSeesTheCallersNames) {
       {"r"});
   const auto call = node("f", {"c"}, {"y"}, {attribute("body", graph({}, {}, {"x"}))});
   EXPECT_EQ(outline(model(graph({"c", "x"}, {call}, {"y"}), {callee})),
-            "c,x |  | r=If(c){g:  |  |  | x} y=Identity(r) | y");
+            "c,x |  | y'=If(c){g:  |  |  | x} y=Identity(y') | y");
 }
 
 TEST(Functions, AreChosenByOverloadAndYieldToBuiltIns) {
@@ -183,7 +184,7 @@ TEST(Functions, AreChosenByOverloadAndYieldToBuiltIns) {
   given.mutable_functions(0)->set_overload("second");
   EXPECT_EQ(outline(given), "x |  | y=Identity(x) z=built_in(y) | z");
   given.mutable_graph()->mutable_node(0)->set_overload("second");
-  EXPECT_EQ(outline(given), "x |  | b=B(x) y=Identity(b) z=built_in(y) | z");
+  EXPECT_EQ(outline(given), "x |  | y'=B(x) y=Identity(y') z=built_in(y) | z");
 }
 
 TEST(Functions, CannotRecurseOrExplode) {

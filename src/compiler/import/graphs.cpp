@@ -228,14 +228,24 @@ class GraphReader {
     // The results were numbered before the body was read, and may be named outputs of the model.
     for (int i = 0; i < std::ssize(node.outputs); ++i) {
       if (node.outputs[i] == kOmittedValue) continue;
-      spend(sizeof(OnnxNode) + node.name.size() + model_.value_names[node.outputs[i]].size());
+      spend(sizeof(OnnxNode) + node.name.size());
       const OnnxValueId result = result_named(function.output(i), scope);
-      if (result >= first_own) model_.value_names[result] = model_.value_names[node.outputs[i]];
+      if (result >= first_own) name_after_call(result, node.outputs[i]);
       draft.nodes.push_back({{.name = node.name,
                               .type = "Identity",
                               .opset = kIdentityOpset,
                               .inputs = {result},
                               .outputs = {node.outputs[i]}}});
+    }
+  }
+
+  /// A function's result, and those of the calls that gave it, go by the outermost caller's name.
+  void name_after_call(OnnxValueId result, OnnxValueId output) {
+    results_of_calls_[output] = result;
+    for (auto link = results_of_calls_.find(output); link != results_of_calls_.end();
+         link = results_of_calls_.find(link->second)) {
+      spend(model_.value_names[output].size());
+      model_.value_names[link->second] = model_.value_names[output];
     }
   }
 
@@ -314,6 +324,7 @@ class GraphReader {
   int depth_ = 0;
   int64_t nodes_ = 0;
   int64_t spent_ = 0;
+  std::map<OnnxValueId, OnnxValueId> results_of_calls_;  // By the output of the call.
 };
 
 }  // namespace
