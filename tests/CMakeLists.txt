@@ -1,12 +1,15 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+add_custom_target(test_programs)
+
 # om2_add_test(NAME [LIBRARY...]): a GoogleTest program from the .cpp files of the current folder.
 function(om2_add_test name)
   om2_sources(sources)
   add_executable(${name} ${sources})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock_main rapidcheck)
+  add_dependencies(test_programs ${name})
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 

@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "gil.h"
 #include "run_arguments.h"
 
 namespace om2::python {
@@ -20,7 +21,7 @@ nb::list describe(std::span<const om2_value> tensors) {
 }
 
 int give(nb::handle callback, const om2_task_record& record) {
-  const nb::gil_scoped_acquire acquired;
+  const GilHeld held;
   nb::list nodes;
   for (const om2_node& node : std::span(record.nodes, record.node_count)) {
     nodes.append(nb::make_tuple(text(node.name), text(node.type)));
@@ -29,12 +30,14 @@ int give(nb::handle callback, const om2_task_record& record) {
   for (const om2_thread_span& span : std::span(record.spans, record.span_count)) {
     spans.append(nb::make_tuple(span.thread, span.start_ns, span.end_ns, span.blocks));
   }
-  const nb::object stop =
-      callback(nodes, describe({record.inputs, record.input_count}),
-               describe({record.outputs, record.output_count}), spans,
-               nb::make_tuple(record.task, text(record.kind), text(record.algorithm), record.flops,
-                              record.bytes, record.start_ns, record.end_ns, record.run_start_ns,
-                              record.run_end_ns));
+  const nb::tuple arguments =
+      nb::make_tuple(nodes, describe({record.inputs, record.input_count}),
+                     describe({record.outputs, record.output_count}), spans,
+                     nb::make_tuple(record.task, text(record.kind), text(record.algorithm),
+                                    record.flops, record.bytes, record.start_ns, record.end_ns,
+                                    record.run_start_ns, record.run_end_ns));
+  const nb::object stop = nb::steal(checked(
+      or_sleep_at_exit([&] { return PyObject_CallObject(callback.ptr(), arguments.ptr()); })));
   return nb::cast<bool>(stop) ? 1 : 0;
 }
 

@@ -87,12 +87,16 @@ def compare(
     archive: as for `om2.load`, or a loaded model.
     tolerance: the largest difference allowed in a tensor, as a share of its largest magnitude.
     """
+    if tolerance is not None and not tolerance >= 0:
+        raise ArgumentError(explained(f"the tolerance is {tolerance}", "give a number, 0 or more"))
     reference = Reference(onnx)
     model = archive if isinstance(archive, Model) else load(archive)
-    if not any(port.name in reference.outputs for port in model.outputs):
+    # The outputs that became state have lost their names.
+    lacking = reference.outputs - {port.name for port in model.outputs}
+    if len(lacking) > len(model.variables):
         raise ArgumentError(
             explained(
-                "the archive has none of the ONNX model's outputs",
+                f"the archive lacks the ONNX model's output {min(lacking)!r}",
                 "name the ONNX file that it was compiled from",
             )
         )
@@ -103,6 +107,7 @@ def compare(
         else value
         for name, value in inputs.items()
     }
+    session = _session_for(model, reference, feed)
     ours: dict[str, Any] = {}
     working: set[str] = set()
 
@@ -115,7 +120,7 @@ def compare(
 
     # The ONNX model may have more inputs: those that the archive holds as constants or as state.
     own_feed = {k: v for k, v in feed.items() if k in ports or k not in reference.inputs}
-    outputs = model.run(own_feed, session=Session(), tracer=Tracer(on_tensors=keep))
+    outputs = model.run(own_feed, session=session, tracer=Tracer(on_tensors=keep))
     ours.update({name: value for name, value in outputs.items() if name in reference.outputs})
 
     differences, seen = [], set[str]()
@@ -126,6 +131,28 @@ def compare(
         differences.append(Difference(name, error, allowed, detail, nodes))
         seen.add(name)
     return Comparison(tuple(differences))
+
+
+def _session_for(model: Model, reference: Reference, feed: dict[str, Any]) -> Session:
+    """Gives both engines the same state: what `feed` has, or else zeros, which are added to it."""
+    extents = {
+        axis.name: extent
+        for port in model.inputs
+        if not port.sequence
+        for axis, extent in zip(port.axes, np.shape(feed.get(port.name, ())), strict=False)
+        if axis.name
+    }
+    session = Session(model)
+    for port in model.variables:
+        if port.name in feed:
+            feed[port.name] = as_array(port.name, feed[port.name], port)
+        elif port.name in reference.inputs - reference.weights:
+            shape = [extents.get(axis.name, axis.min) for axis in port.axes]
+            feed[port.name] = np.zeros(shape, port.dtype)
+        else:
+            continue
+        session.set(port.name, feed[port.name])
+    return session
 
 
 def _element_type(value: Any) -> str:

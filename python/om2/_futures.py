@@ -25,7 +25,35 @@ def seconds(timeout: float | None) -> float:
     return math.inf if timeout is None else timeout
 
 
+def _refuse_waiting_on(thread: threading.Thread | None) -> None:
+    if threading.current_thread() is thread:
+        raise ArgumentError(
+            explained(
+                "a stream's own callback waits for that stream, which would hang",
+                "wait from another thread, or queue another callback",
+            )
+        )
+
+
 class Queued(futures.Future[T]):
+    courier_thread: threading.Thread | None = None
+
+    def result(self, timeout: float | None = None) -> T:
+        self._await(timeout)
+        return super().result(timeout)
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        self._await(timeout)
+        return super().exception(timeout)
+
+    def _await(self, timeout: float | None) -> None:
+        if not self.done():
+            _refuse_waiting_on(self.courier_thread)
+        self._wait(timeout)
+
+    def _wait(self, timeout: float | None) -> None:
+        """For work that the waiting thread may complete itself."""
+
     def serve(self) -> None:
         """The courier calls this in stream order. It returns when the work has ended."""
         raise NotImplementedError
@@ -56,14 +84,6 @@ class RunFuture(Queued[T]):
         self._run: _native.QueuedRun | None = run
         self._outputs_of = outputs_of
         self._completing = threading.Lock()  # Taken once, and never released.
-
-    def result(self, timeout: float | None = None) -> T:
-        self._wait(timeout)
-        return super().result()
-
-    def exception(self, timeout: float | None = None) -> BaseException | None:
-        self._wait(timeout)
-        return super().exception()
 
     def cancel(self) -> bool:
         """Waits for the end of the task under way. False if the run got to its own end first."""
@@ -97,7 +117,7 @@ class RunFuture(Queued[T]):
             if self._completing.acquire(blocking=False):
                 self._complete(run)
         with suppress(futures.CancelledError):
-            super().exception()
+            futures.Future.exception(self)
 
     def _complete(self, run: _native.QueuedRun) -> None:
         try:
@@ -157,19 +177,14 @@ class Courier:
                 thread.start()
                 self._thread = thread
             future = enqueue()
+            future.courier_thread = self._thread
             self._pending.add(future)
             future.add_done_callback(self._pending.discard)
             self._inbox.put(future)
         return future
 
     def wait(self, timeout: float | None) -> None:
-        if threading.current_thread() is self._thread:
-            raise ArgumentError(
-                explained(
-                    "a stream's own callback waits for that stream, which would hang",
-                    "wait from another thread, or queue another callback",
-                )
-            )
+        _refuse_waiting_on(self._thread)
         try:
             self.stream.wait(seconds(timeout))
         finally:

@@ -57,6 +57,7 @@ class Reference:
         self._model = self._read(source, is_path)
         graph = self._model.graph
         self.inputs = {value.name for value in graph.input}
+        self.weights = {value.name for value in graph.initializer}
         self.outputs = {value.name for value in graph.output}
         self._nodes = [node for node in graph.node if node.op_type != "Constant"]
         self._producers = {

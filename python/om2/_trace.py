@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -11,6 +12,7 @@ from om2 import _native
 from om2._errors import ArgumentError, explained
 from om2._values import AnyPath, decode, encode_path
 
+_Raised = list[tuple[int, BaseException]]  # By the thread that ran the model, in order.
 _Choice = TypeVar("_Choice")
 
 
@@ -84,7 +86,7 @@ class Tracer:
         operands: Literal["all", "inputs", "outputs"] = "all",
         check_finite: bool | Literal["strict"] = False,
     ) -> None:
-        self._raised: list[BaseException] = []
+        self._raised: _Raised = []
         self._callbacks = [
             None if callback is None else _adapted(callback, self._raised)
             for callback in (on_profile, on_tensors)
@@ -101,9 +103,12 @@ class Tracer:
 
 
 def raise_what_a_callback_raised(options: _native.RunOptions | None) -> None:
-    """For a run that was stopped."""
-    if options and "tracer" in options and options["tracer"]._raised:
-        raise options["tracer"]._raised.pop() from None
+    """For a run that was stopped: on this thread, or else the earliest on a stream."""
+    raised = options["tracer"]._raised if options and "tracer" in options else []
+    own = [entry for entry in raised if entry[0] == threading.get_ident()]
+    for entry in (own or raised)[:1]:
+        raised.remove(entry)
+        raise entry[1] from None
 
 
 def _number_of(option: str, given: _Choice, choices: list[_Choice]) -> int:
@@ -119,9 +124,7 @@ def _operands(described: list[Any]) -> tuple[Operand, ...]:
     )
 
 
-def _adapted(
-    callback: Callable[[TaskRecord], object], raised: list[BaseException]
-) -> Callable[..., bool]:
+def _adapted(callback: Callable[[TaskRecord], object], raised: _Raised) -> Callable[..., bool]:
     """The callback as the extension module calls it. True stops the run."""
 
     def call(
@@ -136,7 +139,7 @@ def _adapted(
             )
             callback(TaskRecord._make(plain + lists))
         except BaseException as error:  # KeyboardInterrupt too: none may pass through the runtime.
-            raised.append(error)
+            raised.append((threading.get_ident(), error))
             return True
         return False
 

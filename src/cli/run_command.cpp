@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <numeric>
 
 #include "base/error.h"
@@ -65,6 +66,7 @@ Result run_traced(const Setup& setup, const RunFlags& run) {
                        .filter_count = filters.size()});
   Result result = setup.run(tracer.get());
   if (any_chosen || filters.empty()) return result;
+  std::remove((run.dump + "/index.jsonl").c_str());  // Or the folder would be refused next time.
   throw Error(Fault::kArgument, "--dump-filter matches no node or tensor of the tasks that ran",
               "see 'om2 profile --json' for their names; fusion leaves some tensors out");
 }

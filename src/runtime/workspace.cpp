@@ -121,7 +121,7 @@ void Workspace::run(std::span<const om2_value> inputs, const om2_run_options& op
   for (const uint32_t buffer : input_buffers_) {
     addresses_[buffer] = const_cast<void*>(inputs_.data(tables_.buffers[buffer].index));
   }
-  RunVariables::Use variables(variables_, options.session, inputs_, purpose, options.threads);
+  RunVariables::Use variables(variables_, options, inputs_, purpose);
   for (const uint32_t buffer : variable_buffers_) {
     addresses_[buffer] = const_cast<void*>(variables_.data(tables_.buffers[buffer].index));
   }

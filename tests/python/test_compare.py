@@ -79,14 +79,30 @@ def test_a_name_inside_a_function_is_not_taken_for_the_graphs_own(compiled):
     assert [tensor.name for tensor in comparison.tensors] == ["a", "t", "y"]
 
 
+@pytest.mark.parametrize("state", [{}, {"past": np.ones((2, 5), np.float32)}])
+def test_both_engines_start_from_the_same_state(tmp_path, state):
+    model = small_models.parse(
+        """cache (float[b, 1] x, float[b, t] past) => (float[b, u] present) {
+            joined = Concat<axis = 1>(past, x)
+            present = Tanh(joined)
+        }"""
+    )
+    om2.compile(model.SerializeToString(), tmp_path / "a.om2", state="past=present")
+    comparison = om2.compare(model, tmp_path / "a.om2", {"x": random(2, 1)} | state)
+    assert comparison.ok
+    assert "present" in [tensor.name for tensor in comparison.tensors]
+
+
 def test_a_missing_package_or_a_wrong_file_is_explained(compiled, tmp_path, monkeypatch):
     archive = compiled(traced_models.network())
     with pytest.raises(om2.FileError, match=r"absent\.onnx"):
         om2.compare(tmp_path / "absent.onnx", archive, IMAGES)
     with pytest.raises(om2.ModelError, match=r"model\.om2"):
         om2.compare(archive, archive, IMAGES)
-    with pytest.raises(om2.ArgumentError, match="none of the ONNX model's outputs"):
+    with pytest.raises(om2.ArgumentError, match="lacks the ONNX model's output"):
         om2.compare(traced_models.chain(["z"]), archive, IMAGES)
+    with pytest.raises(om2.ArgumentError, match="tolerance is nan"):
+        om2.compare(traced_models.network(), archive, IMAGES, tolerance=float("nan"))
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(om2.UnsupportedError, match="pip install onnx onnxruntime"):
         om2.compare(traced_models.network(), archive, IMAGES)

@@ -132,6 +132,31 @@ def test_a_callback_cannot_wait_for_its_own_stream(stream):
     assert "would hang" in str(stream.call(stream.wait).exception())
 
 
+def test_a_callback_cannot_wait_for_later_work(dense, stream, gate):
+    later = []
+    first = stream.call(lambda: later[0].result())
+    later.append(dense.run_async({"x": rows(1)}, stream=stream))
+    gate.set()
+    assert "would hang" in str(first.exception())
+    assert_dense(later[0].result(), rows(1))
+
+
+def test_the_interpreter_exits_cleanly_during_a_tracers_callback(tmp_path_factory):
+    script = """
+import sys, threading, time, numpy as np, om2
+model, entered = om2.load(sys.argv[1]), threading.Event()
+def linger(record):
+    entered.set()
+    while True:
+        time.sleep(0.001)
+run = lambda: model.run({"x": np.ones((1, 8), np.float32)}, tracer=om2.Tracer(on_tensors=linger))
+threading.Thread(target=run, daemon=True).start()
+entered.wait()
+"""
+    archive = compiled(tmp_path_factory, small_models.dense())
+    subprocess.run([sys.executable, "-c", script, archive], check=True, timeout=60)
+
+
 def test_an_event_orders_two_streams(dense, stream, gate):
     other, x = om2.Stream(priority=3), np.zeros((2, 8), np.float32)
     start = other.record()

@@ -31,6 +31,13 @@ def test_a_bound_variable_lives_at_its_address(counter):
     assert (memory == -1).all()
 
 
+def test_a_workspace_may_not_overlap_a_variable(counter):
+    session, memory = om2.Session(counter), np.zeros(1 << 16, np.uint8)
+    session.bind("sum", memory[:24])
+    with pytest.raises(om2.ArgumentError, match="workspace overlaps that for variable 'sum'"):
+        counter.run(ONES, session=session, workspace=memory)
+
+
 def test_a_cache_grows_in_place_up_to_the_end_of_its_memory(attention):
     session, conversation = om2.Session(attention), Conversation()
     memory, guards = guarded(10 * 2 * 8 * 4)

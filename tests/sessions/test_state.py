@@ -185,6 +185,12 @@ STATEFUL = {
                       else_branch = b () => (float[] v) { v = Identity(s) }>
            y = Neg(t)""",
     ),
+    "appended in a Loop, with a lying name": (
+        "float[n, 4] x, float[n, 4] s",
+        """t = Loop(twice, , s) <body = b (int64 i, bool c, float[] old) => (bool d, float[] new) {
+               d = Identity(c)  new = Concat<axis = 0>(old, x) }>
+           y = Neg(t)""",
+    ),
     "replaced by the input": ("float[2, 4] x, float[2, 4] s", "t = Identity(x)  y = Identity(s)"),
 }
 
@@ -198,6 +204,7 @@ def test_agrees_with_feeding_the_output_back(build, name):
         last=np.array([-5]),
         end=np.array([2**62]),
         one=np.array([1]),
+        twice=np.array(2),
     )
     for output in source.graph.output:
         output.type.tensor_type.ClearField("shape")
@@ -211,6 +218,47 @@ def test_agrees_with_feeding_the_output_back(build, name):
         assert_close(model.run(feeds, session=session)["y"], y)
         assert_close(session.get("s"), state)
     assert session.stats().conversions == 0
+
+
+def test_an_axis_that_no_input_decides_and_that_never_changes_starts_at_one(build):
+    source = parse("cell (float[1, 3] x, float[b, 3] h) => (float[b, 3] g) { g = Add(h, x) }")
+    session = om2.Session()
+    om2.load(build(source, state="h=g")).run({"x": floats(1, 3)}, session=session)
+    assert session.shapes() == {"h": (1, 3)}
+
+
+def test_truncate_spares_a_cache_that_is_only_passed_on(build):
+    source = parse(
+        """decoder (float[1, 3] x, float[t, 3] "past.own", float[e, 3] "past.cross")
+            => (float[u, 3] "present.own", float[e, 3] "present.cross") {
+            "present.own" = Concat<axis = 0>("past.own", x)
+            "present.cross" = Identity("past.cross")
+        }"""
+    )
+    session = om2.Session(model := om2.load(build(source, state=CACHE)))
+    session.set("past.cross", floats(10, 3))
+    for _ in range(3):
+        model.run({"x": floats(1, 3)}, session=session)
+    session.truncate(2)
+    assert session.shapes() == {"past.cross": (10, 3), "past.own": (2, 3)}
+
+
+def test_a_session_takes_back_what_a_model_with_an_empty_past_wrote(build):
+    model = om2.load(build(attention(), state=CACHE, dims={"t": 0}))
+    session, conversation = om2.Session(), Conversation()
+    conversation.step(model, session, 5)
+    session.set(session.get_all())
+    conversation.step(om2.load(build(attention(), state=CACHE, dims={"t": (1, 99)})), session)
+
+
+def test_state_that_starts_from_a_weight_may_be_only_read_but_not_grow(build):
+    source = parse(
+        "step (float[n] x) => (float[m] t) { t = Concat<axis = 0>(s, x) }", s=np.float32([1, 2])
+    )
+    model = om2.load(build(source, state="s"))
+    assert model.run({"x": [3]}, session=om2.Session())["t"].tolist() == [1, 2, 3]
+    with pytest.raises(om2.UnsupportedError, match="fixed shape of its initializer"):
+        build(source, state="s=t")
 
 
 def test_state_may_start_from_a_weight(build):

@@ -109,6 +109,10 @@ class SessionOptions:
         self._custom_ops.append(Path(path).absolute())
 
 
+def _cancel_flag() -> "_native.RunOptions":
+    return {"cancel": np.zeros(1, np.int32)}
+
+
 @dataclass(eq=False)
 class RunOptions:
     only_execute_path_to_fetches: bool = False
@@ -116,9 +120,7 @@ class RunOptions:
     log_verbosity_level: int = 0
     logid: str = ""
     _entries: dict[str, str] = field(default_factory=dict, repr=False)
-    _ours: "_native.RunOptions" = field(
-        default_factory=lambda: {"cancel": np.zeros(1, np.int32)}, repr=False
-    )
+    _ours: "_native.RunOptions" = field(default_factory=_cancel_flag, repr=False)
 
     @property
     def terminate(self) -> bool:

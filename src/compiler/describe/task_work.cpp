@@ -40,10 +40,9 @@ std::string algorithm_of(const Task& task) {
     return fmt::format("winograd {0}x{0}", node.as<Conv>()->winograd_side);
   }
   if (task.algorithm != Algorithm::kPlain) return std::string(name_of(task.algorithm));
-  if (node.is<LibraryCall>() && node.as<LibraryCall>()->custom) return "custom";
   if (const auto* normalise = node.as<Normalise>()) return std::string(name_of(normalise->kind));
   if (const auto* reduce = node.as<Reduce>()) return std::string(name_of(reduce->combine));
-  if (const auto* call = node.as<LibraryCall>()) return call->function;
+  if (const auto* call = node.as<LibraryCall>()) return call->custom ? "" : call->function;
   return is_view(node) ? "copy" : "";
 }
 

@@ -63,7 +63,11 @@ class Chooser {
       if (!written.contains(name)) only_read = name;
     }
     for (const WeightEntry* weight : weights_) {
-      if (written.contains(model_.value_names[weight->first])) start_from(*weight);
+      const std::string& name = model_.value_names[weight->first];
+      if (!written.contains(name) && name != text) continue;
+      state(name);
+      start_from(*weight);
+      if (name == text) only_read = name;
     }
     // A prefill model only writes, and cross-attention only reads; both at once is a slip.
     const auto only_written =

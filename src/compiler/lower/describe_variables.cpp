@@ -30,40 +30,63 @@ void require_alike(const std::string& name, const Value& before, const std::stri
               "pair it with an output of its own type, and leave open any axis that changes");
 }
 
-/// The extent that an axis of a variable must have for the run to work, where the inputs tell.
-InitialExtent initial_extent(const AxisInfo& axis, const Dim& before, const Dim& after,
-                             const std::vector<ValueInfo>& inputs, const LikelyShapes& likely) {
-  if (axis.min == axis.max) return {axis.min};
+bool only_grows(const Dim& before, const Dim& after) {
+  return after != before && (after - before).bounds().min >= 0;
+}
+
+/// An axis of a variable that the model reads, in the likely case.
+struct VariableAxis {
+  const AxisInfo& declared;
+  Dim before, after;
+  bool is_computed;  // Rather than passed on, or never written.
+
+  /// Names lie, so one counts only where the axis cannot be one that grows.
+  bool may_follow_namesake(const Dim& extent) const {
+    const bool unknown = (after.uses() & kUsesLateSymbol) != 0;
+    return after == before || after == extent ||
+           (unknown && declared.name.find("batch") != std::string::npos);
+  }
+};
+
+/// The extent that the axis must have for the first run to work, where the inputs tell.
+InitialExtent initial_extent(const VariableAxis& axis, const std::vector<ValueInfo>& inputs,
+                             const LikelyShapes& likely) {
+  const auto& [declared, before, after, is_computed] = axis;
+  if (declared.min == declared.max) return {declared.min};
   // An axis whose next extent is worked out from others starts empty, whatever it is called.
   const bool is_symbol = after.atom() != nullptr && after.atom()->kind == Atom::Kind::kSymbol;
   if (after != before && after.uses() == kUsesInputSymbol && !is_symbol) return {};
   if (before.is_constant()) return {before.constant()};
-  const bool may_stay = after == before || (after.uses() & kUsesLateSymbol) != 0;
   std::optional<InitialExtent> namesake;
   for (size_t input = 0; input < inputs.size(); ++input) {
     const std::vector<AxisInfo>& axes = inputs[input].axes;
     if (inputs[input].optional) continue;
     for (size_t other = 0; other < likely.inputs[input].size(); ++other) {
-      if (likely.inputs[input][other] == before) return {.input = input, .axis = other};
+      const Dim& extent = likely.inputs[input][other];
+      if (extent == before) return {.input = input, .axis = other};
       // A name that one input repeats, such as "?", only says that the axis is open.
-      if (!namesake && (may_stay || likely.inputs[input][other] == after) && !axis.name.empty() &&
-          axes[other].name == axis.name &&
-          std::ranges::count(axes, axis.name, &AxisInfo::name) == 1) {
+      if (!namesake && !declared.name.empty() && axes[other].name == declared.name &&
+          std::ranges::count(axes, declared.name, &AxisInfo::name) == 1 &&
+          axis.may_follow_namesake(extent)) {
         namesake = {.input = input, .axis = other};
       }
     }
   }
-  return namesake.value_or(InitialExtent());
+  // State that keeps its extent would stay empty for ever, and make the outputs so.
+  const bool steady = is_computed && after == before;
+  return namesake.value_or(InitialExtent{steady ? std::max<int64_t>(declared.min, 1) : 0});
 }
 
-/// The one open axis that starts empty, if there is just one.
-std::optional<size_t> empty_axis(const VariableInfo& variable) {
-  std::vector<size_t> axes = row_major(variable.axes.size());
-  std::erase_if(axes, [&](size_t axis) {
-    const InitialExtent& extent = variable.zeros[axis];
-    return extent.input || extent.fixed != 0 || variable.axes[axis].max == 0;
-  });
-  return axes.size() == 1 ? std::optional(axes[0]) : std::nullopt;
+/// `result` is null unless the variable is written.
+void describe_axes(VariableInfo& variable, const Shape& before, const Value* result,
+                   const std::vector<ValueInfo>& inputs, const LikelyShapes& likely) {
+  const Shape& after = result != nullptr ? result->shape : before;
+  const bool is_computed = result != nullptr && result->producer != nullptr;
+  for (size_t axis = 0; axis < before.size(); ++axis) {
+    const VariableAxis own{variable.axes[axis], before[axis], after[axis], is_computed};
+    variable.zeros.push_back(initial_extent(own, inputs, likely));
+    if (only_grows(before[axis], after[axis])) variable.growth_axis = axis;
+  }
 }
 
 /// For a variable that is only written: what is known of the result.
@@ -115,13 +138,15 @@ void describe_variables(const ChosenVariables& chosen, const LikelyShapes& likel
       require_alike(choice.name, *variable.parameter, writes[written - 1].name,
                     *graph.main.results[*variable.result]);
     }
-    const Shape& before = likely.inputs[info.inputs.size() + index];
-    const Shape& after = variable.result ? likely.results[*variable.result] : before;
-    for (size_t axis = 0; axis < before.size(); ++axis) {
-      described.zeros.push_back(
-          initial_extent(described.axes[axis], before[axis], after[axis], info.inputs, likely));
+    describe_axes(described, likely.inputs[info.inputs.size() + index],
+                  variable.result ? likely.results[*variable.result] : nullptr, info.inputs,
+                  likely);
+    if (choice.weight && described.growth_axis) {
+      throw Error(Fault::kUnsupported,
+                  fmt::format("variable '{}' grows, but has the fixed shape of its initializer",
+                              choice.name),
+                  "remove the initializer from the model, and set the variable instead");
     }
-    if (choice.is_written) described.growth_axis = empty_axis(described);
   }
 }
 

@@ -10,8 +10,8 @@ namespace om2 {
 
 /// Extents as the code for the likely case has them, where axes that meet are the same Dim.
 struct LikelyShapes {
-  std::vector<Shape> inputs;   // By input; empty for a sequence.
-  std::vector<Shape> results;  // By result of the main block.
+  std::vector<Shape> inputs;    // By input; empty for a sequence.
+  std::vector<Value*> results;  // By result of the main block.
 };
 
 /// Takes the variables off the ends of the inputs and outputs of `info`, and enters them there and

@@ -116,8 +116,7 @@ class ModelLowering {
     });
     builder_.set_assumptions(nullptr);
     for (const Shape& shape : input_shapes_) variant.shapes.inputs.push_back(bindings.apply(shape));
-    for (const Value* result : variant.block.results)
-      variant.shapes.results.push_back(result->shape);
+    variant.shapes.results = variant.block.results;
     if (!bindings.conditions().empty()) variant.block.parameters = std::move(parameters);
     return variant;
   }

@@ -64,11 +64,11 @@ Value* packed_filters(const Node& node, Algorithm algorithm, Schedule& schedule)
   const int64_t columns = weights->shape[0].constant() / matrices;
   if (has_stored_filters(node, schedule)) {
     const int64_t stride = storage.strides[0].constant();
-    const Packing packing{{storage.offset.constant(),
-                           {{matrices, columns * stride}},
-                           fixed_axes(weights->shape, storage, row_axes).value(),
-                           {columns, stride}},
-                          algorithm == Algorithm::kWinograd ? conv.winograd_side : 0};
+    Packing packing{.winograd_side = algorithm == Algorithm::kWinograd ? conv.winograd_side : 0};
+    packing.panels.offset = storage.offset.constant();
+    packing.panels.matrices = {{matrices, columns * stride}};
+    packing.panels.rows = fixed_axes(weights->shape, storage, row_axes).value();
+    packing.panels.columns = {columns, stride};
     Value* packed = schedule.graph().new_value(ElementType::kF32, packing.shape());
     schedule.place_dense(packed, schedule.packed_weight(storage.buffer, packing));
     return packed;

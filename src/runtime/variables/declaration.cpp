@@ -57,14 +57,25 @@ bool Declaration::accepts(const VariableValue& value) const {
          std::ranges::equal(info().axes, value.shape, holds);
 }
 
+bool Declaration::may_hold(const VariableValue& value) const {
+  const std::optional<size_t> axis = info().growth_axis;
+  if (!axis || *axis >= value.shape.size()) return accepts(value);
+  VariableValue shorter(value.shape, value.written);
+  shorter.shape[*axis] = std::min(value.shape[*axis], info().axes[*axis].max);
+  return accepts(shorter);
+}
+
 bool Declaration::agrees_with(const Declaration& other) const {
-  // A prefill model takes an empty cache, which says nothing of the one that it writes.
-  const auto overlap = [&](const AxisInfo& a, const AxisInfo& b) {
-    return (a.min <= b.max && b.min <= a.max) || (a.max == 0 && info().is_written) ||
-           (b.max == 0 && other.info().is_written);
+  const auto most = [](const VariableInfo& own, size_t axis) {
+    return own.growth_axis == axis ? INT64_MAX : own.axes[axis].max;
+  };
+  const auto overlap = [&](size_t axis) {
+    return info().axes[axis].min <= most(other.info(), axis) &&
+           other.info().axes[axis].min <= most(info(), axis);
   };
   return stand_for_each_other(info().type, other.info().type) &&
-         std::ranges::equal(info().axes, other.info().axes, overlap);
+         info().axes.size() == other.info().axes.size() &&
+         std::ranges::all_of(info().order, overlap);
 }
 
 Declarations declare_variables(const std::shared_ptr<const Interface>& interface,

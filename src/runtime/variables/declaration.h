@@ -23,6 +23,8 @@ struct Declaration {
 
   /// Whether the model can read such a value.
   bool accepts(const VariableValue& value) const;
+  /// The same, or one that the model may have grown past what it can read.
+  bool may_hold(const VariableValue& value) const;
   /// Whether some value would suit both models.
   bool agrees_with(const Declaration& other) const;
   /// Whether a run extends the value where it lies.

@@ -22,14 +22,25 @@ namespace {
               "set, truncate or reset it, or use another session");
 }
 
+void require_apart(const om2_run_options& options, const VariableTable& table) {
+  const auto require = [&](om2_memory memory, std::string_view user) {
+    if (memory.data == nullptr) return;
+    table.require_apart({static_cast<std::byte*>(memory.data), memory.bytes}, user);
+  };
+  require(options.workspace, "the workspace");
+  for (const om2_memory& buffer : std::span(options.buffers, options.buffer_count)) {
+    require(buffer, "an output");
+  }
+}
+
 }  // namespace
 
-RunVariables::Use::Use(RunVariables& variables, Session* session, const Inputs& inputs,
-                       Purpose purpose, int threads)
+RunVariables::Use::Use(RunVariables& variables, const om2_run_options& options,
+                       const Inputs& inputs, Purpose purpose)
     : variables_(variables.slots_.empty() ? nullptr : &variables) {
   if (variables_ == nullptr) return;
   try {
-    variables.begin(session, inputs, purpose, threads);
+    variables.begin(options, inputs, purpose);
   } catch (...) {
     variables.end();
     throw;
@@ -61,14 +72,15 @@ Session& RunVariables::session_for_none() {
   return *own_session_;
 }
 
-void RunVariables::begin(Session* session, const Inputs& inputs, Purpose purpose, int threads) {
+void RunVariables::begin(const om2_run_options& options, const Inputs& inputs, Purpose purpose) {
   purpose_ = purpose;
-  threads_ = threads;
-  session_ = session != nullptr ? session : &session_for_none();
+  threads_ = options.threads;
+  session_ = options.session != nullptr ? options.session : &session_for_none();
   turn_ = std::unique_lock(*session_);
   const std::span<Variable* const> variables = session_->table().attach(declarations_, converter());
   // In the caller's memory a value is overwritten, so even reading it takes the whole turn.
   bool keeps_turn = session_->table().uses_callers_memory();
+  if (keeps_turn) require_apart(options, session_->table());
   for (const Declaration& declaration : *declarations_) {
     Slot& slot = slots_[declaration.index];
     slot.variable = variables[declaration.index];

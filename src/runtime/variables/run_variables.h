@@ -16,9 +16,9 @@ class RunVariables {
   /// Lasts for a run, and drops whatever that has not committed.
   class Use {
    public:
-    /// `session` may be null if the model has no state. Throws if a value does not suit the model.
-    Use(RunVariables& variables, Session* session, const Inputs& inputs, Purpose purpose,
-        int threads);
+    /// A model with no state needs no session. Throws if a value does not suit the model.
+    Use(RunVariables& variables, const om2_run_options& options, const Inputs& inputs,
+        Purpose purpose);
     ~Use();
     Use(const Use&) = delete;
     Use& operator=(const Use&) = delete;
@@ -46,7 +46,7 @@ class RunVariables {
     std::shared_ptr<VariableValue> after;
   };
 
-  void begin(Session* session, const Inputs& inputs, Purpose purpose, int threads);
+  void begin(const om2_run_options& options, const Inputs& inputs, Purpose purpose);
   void read(const Declaration& declaration, Slot& slot, const Inputs& inputs);
   void append(Slot& slot, int64_t bytes);
   void commit();

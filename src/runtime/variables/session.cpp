@@ -19,7 +19,7 @@ NamedValues copies_of(const NamedTensors& tensors) {
 /// Models may differ in the ranges that they take, so one that takes the value is enough.
 Change checked_change(Variable& variable, ValueHandle value) {
   const Variable::Declared declared = variable.declared();
-  const auto accepts = [&](const auto& declaration) { return declaration->accepts(*value); };
+  const auto accepts = [&](const auto& declaration) { return declaration->may_hold(*value); };
   if (!declared.empty() && std::ranges::none_of(declared, accepts)) {
     throw Error(Fault::kArgument,
                 fmt::format("variable '{}' is given {}, but {} takes {}", variable.name,
@@ -134,7 +134,7 @@ void Session::set(const NamedTensors& tensors) {
 void Session::copy(std::string_view target, std::string_view source) {
   const std::scoped_lock turn(*this);
   const ValueHandle value = value_of(table_.known(source));
-  Variable& variable = table_[target];
+  Variable& variable = settable(target);
   const ElementType type = variable.value && variable.declared().empty()
                                ? variable.value->type()
                                : variable.declared_type_for(value->type());

@@ -43,6 +43,8 @@ class VariableTable {
 
   void bind(Variable& variable, std::span<std::byte> memory, const Converter& converter);
   void use_arena(std::span<std::byte> arena);
+  /// Throws Fault::kArgument if the memory overlaps any that those two were given.
+  void require_apart(std::span<std::byte> memory, std::string_view user) const;
 
  private:
   std::vector<Variable*> admit(const Declarations& model, const Converter& converter);
@@ -50,7 +52,6 @@ class VariableTable {
                       const Converter& converter);
   ValueHandle value_of_source(const Declaration& declaration, const Converter& converter,
                               size_t depth);
-  void require_apart(std::span<std::byte> memory, std::string_view user) const;
 
   Variables variables_;
   std::map<Declarations::weak_type, std::vector<Variable*>, std::owner_less<>> by_model_;
