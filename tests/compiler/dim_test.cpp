@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <random>
 
+#include "compiler/graph/bindings.h"
 #include "compiler/graph/shape.h"
-#include "compiler/lower/bindings.h"
 
 namespace om2 {
 namespace {

@@ -19,9 +19,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr std::string_view kPage =
 #include "page.inc"
-    ;
 
 /// What the page needs of the report in a file that `profile` wrote.
 Json read_profile(const std::string& path, const DebugInfo& debug, NamedShapes& shapes) try {

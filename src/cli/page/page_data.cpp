@@ -47,6 +47,7 @@ class PageData {
         outputs_(ports_by_tensor(info.outputs)) {
     // The extents of a sequence depend on its elements, so it is given none.
     std::vector<Shape> by_tensor;
+    by_tensor.reserve(inputs_.size() + info.variables.size());
     for (const ValueInfo* port : inputs_) {
       by_tensor.push_back(port->kind == ValueKind::kTensor ? shapes[port - info.inputs.data()]
                                                            : Shape());

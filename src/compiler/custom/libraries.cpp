@@ -52,8 +52,8 @@ void CustomLibraries::add(const std::string& path, const Target& target,
   if (std::ranges::any_of(libraries_, is_same)) return;
 
   OperatorLibrary code(image.bytes.view, info);
-  const auto& library = libraries_.emplace_back(std::make_shared<const CustomLibrary>(
-      CustomLibrary{info, image.bytes, std::move(code)}));
+  const auto& library = libraries_.emplace_back(
+      std::make_shared<const CustomLibrary>(CustomLibrary{info, image.bytes, std::move(code)}));
   for (const OperatorLibrary::Operator& offered : library->code.operators()) {
     require_new(offered);
     operators_.push_back({library, &offered});

@@ -111,6 +111,7 @@ class Chooser {
 
   ChosenVariables rewrite() {
     std::vector<Found*> in_order;
+    in_order.reserve(found_.size());
     for (auto& [name, found] : found_) in_order.push_back(&found);
     std::ranges::stable_partition(in_order, [](const Found* found) { return !!found->input; });
     OnnxGraph& graph = model_.graph;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "compiler/lower/bindings.h"
+#include "compiler/graph/bindings.h"
 #include "compiler/lower/describe_variables.h"
 #include "compiler/lower/inputs.h"
 #include "compiler/lower/ports.h"

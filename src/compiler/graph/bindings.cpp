@@ -1,4 +1,4 @@
-#include "compiler/lower/bindings.h"
+#include "compiler/graph/bindings.h"
 
 #include <optional>
 
