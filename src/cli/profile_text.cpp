@@ -90,6 +90,7 @@ const NodeLabel& leading_node(const TaskProfile& task) {
 
 std::vector<std::string> profile_tables(const ProfileReport& report) {
   std::vector<const TaskProfile*> shown;
+  shown.reserve(report.tasks.size());
   for (const TaskProfile& task : report.tasks) shown.push_back(&task);
   if (report.top > 0) {
     std::ranges::stable_sort(shown, std::greater(), [](const auto* task) { return task->cost.ms; });
