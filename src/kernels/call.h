@@ -27,9 +27,4 @@ inline void fail(Call call, i32 reason) {
   __atomic_store_n(call->failure, reason, __ATOMIC_RELAXED);
 }
 
-constexpr i64 ceil_div(i64 count, i64 step) { return (count + step - 1) / step; }
-constexpr i64 round_up(i64 count, i64 step) { return ceil_div(count, step) * step; }
-constexpr i64 lesser(i64 a, i64 b) { return a < b ? a : b; }
-constexpr i64 greater(i64 a, i64 b) { return a < b ? b : a; }
-
 }  // namespace om2::kernels

@@ -56,7 +56,7 @@ OM2_INLINE float combine(i64 cols, float identity, auto term) {
   return reduce_lanes<kCombine>(total);
 }
 
-OM2_INLINE float sum(i64 cols, auto term) { return combine<add<Vec>>(cols, 0, term); }
+OM2_INLINE float sum(i64 cols, auto term) { return combine<add>(cols, 0, term); }
 
 /// Passes over NaN, which reaches the sum of exponentials anyway.
 OM2_INLINE float largest(const float* values, i64 cols) {

@@ -1,20 +1,9 @@
-// The one vector type of the kernels. Nothing under kernels/ includes a standard header, which
-// would multiply the time that a kernel takes to build.
+// The one vector type of the CPU's kernels.
 #pragma once
 
+#include "kernels/integers.h"
+
 namespace om2::kernels {
-
-using i8 = __INT8_TYPE__;
-using i16 = __INT16_TYPE__;
-using i32 = __INT32_TYPE__;
-using i64 = __INT64_TYPE__;
-using u8 = __UINT8_TYPE__;
-using u16 = __UINT16_TYPE__;
-using u32 = __UINT32_TYPE__;
-using u64 = __UINT64_TYPE__;
-
-#define OM2_INLINE [[gnu::always_inline]] inline
-#define OM2_INLINE_LAMBDA __attribute__((always_inline))
 
 // Tests set OM2_LANES, to try one target's tiles on another's CPU.
 #if defined(OM2_LANES)
