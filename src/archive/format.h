@@ -31,10 +31,25 @@ inline std::string kernels_entry(const Target& target) {
 inline std::string custom_library_entry(const ContentId& id) {
   return "data/custom_ops/" + id + ".so";
 }
-inline std::string model_folder(size_t model) { return "data/model_" + std::to_string(model); }
-inline std::string meta_entry(size_t model) { return model_folder(model) + "/model_meta.json"; }
-inline std::string debug_entry(size_t model) { return model_folder(model) + "/debug.json"; }
-inline std::string program_entry(size_t model) { return model_folder(model) + "/program.so"; }
+constexpr std::string_view kModuleFolder = "data/kernels/cuda/";
+inline std::string ptx_entry(const ContentId& module) {
+  return std::string(kModuleFolder) + module + ".ptx";
+}
+inline std::string cubin_entry(const ContentId& module, int architecture) {
+  return std::string(kModuleFolder) + module + ".sm" + std::to_string(architecture) + ".cubin";
+}
+inline std::string model_folder(size_t model, DeviceKind device) {
+  return "data/model_" + std::to_string(model) + (device == DeviceKind::kCuda ? "/cuda" : "");
+}
+inline std::string meta_entry(size_t model, DeviceKind device = DeviceKind::kCpu) {
+  return model_folder(model, device) + "/model_meta.json";
+}
+inline std::string debug_entry(size_t model, DeviceKind device = DeviceKind::kCpu) {
+  return model_folder(model, device) + "/debug.json";
+}
+inline std::string program_entry(size_t model, DeviceKind device = DeviceKind::kCpu) {
+  return model_folder(model, device) + "/program.so";
+}
 
 struct WeightRecord {
   std::string packing;

@@ -59,9 +59,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InitialExtent, fixed, input, axis)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VariableInfo, name, type, axes, is_state, is_read, is_written,
                                    order, growth_axis, source, weight, zeros)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(VariableRead, variable, form)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModuleInfo, id, kernels, architectures)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelInfo, name, inputs, outputs, variables, variable_reads,
                                    kernels, weights, shapes_depend_on_data, origin, properties,
-                                   custom_libraries, custom_nodes)
+                                   custom_libraries, custom_nodes, modules)
 
 NLOHMANN_JSON_SERIALIZE_ENUM(Formula::Op, {{Formula::Op::kUnknown, "unknown"},
                                            {Formula::Op::kNumber, "number"},

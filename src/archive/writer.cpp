@@ -1,5 +1,6 @@
 #include "archive/writer.h"
 
+#include <map>
 #include <set>
 
 #include "archive/checksum.h"
@@ -34,6 +35,7 @@ struct ArchiveWriter::State {
   format::Manifest manifest{.producer = OM2_VERSION};
   std::string weight_folder;
   std::map<std::string, std::set<ContentId>> kernels;  // By target.
+  std::map<DeviceKind, size_t> model_counts;
 };
 
 ArchiveWriter::ArchiveWriter(const std::string& path, const std::string& weight_folder)
@@ -69,18 +71,28 @@ void ArchiveWriter::add_kernel_library(const Target& target, std::span<const std
   state_->manifest.targets.push_back(target);
 }
 
+void ArchiveWriter::add_module(const ModuleInfo& module, const Bytes& ptx,
+                               std::span<const Bytes> cubins) {
+  if (state_->manifest.files.contains(format::ptx_entry(module.id))) return;
+  state_->add_file(format::ptx_entry(module.id), ptx.view);
+  for (size_t i = 0; i < cubins.size(); ++i) {
+    state_->add_file(format::cubin_entry(module.id, module.architectures[i]), cubins[i].view);
+  }
+}
+
 void ArchiveWriter::add_custom_library(const ContentId& id, std::span<const std::byte> library) {
   const std::string name = format::custom_library_entry(id);
   if (!state_->manifest.files.contains(name)) state_->add_file(name, library);
 }
 
 void ArchiveWriter::add_model(const ModelInfo& info, const DebugInfo& debug,
-                              std::span<const std::byte> host_program) {
-  const size_t model = state_->manifest.models.size();
-  state_->add_file(format::program_entry(model), host_program);
-  state_->add_file(format::debug_entry(model), bytes_in(debug_info_json(debug)));
-  state_->add_file(format::meta_entry(model), bytes_in(model_info_json(info)));
-  state_->manifest.models.push_back(info.name);
+                              std::span<const std::byte> host_program, DeviceKind device) {
+  const size_t model = state_->model_counts[device]++;
+  state_->add_file(format::program_entry(model, device), host_program);
+  state_->add_file(format::debug_entry(model, device), bytes_in(debug_info_json(debug)));
+  state_->add_file(format::meta_entry(model, device), bytes_in(model_info_json(info)));
+  if (model == state_->manifest.models.size()) state_->manifest.models.push_back(info.name);
+  if (model == 0 && device == DeviceKind::kCuda) state_->manifest.targets.push_back(cuda_target());
   for (const auto& [target, ids] : info.kernels) {
     state_->kernels[target].insert(ids.begin(), ids.end());
     state_->manifest.kernel_counts[target] = state_->kernels[target].size();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -7,14 +8,24 @@
 
 namespace om2 {
 
+/// Each has a program of its own in an archive, since layouts and tasks differ.
+enum class DeviceKind : uint8_t { kCpu, kCuda };
+
 /// An instruction set that kernels are built for.
 struct Target {
   std::string name;                   // "x86-64-v3"
   std::string architecture;           // "x86-64"
   std::vector<std::string> features;  // What the CPU must have: "avx2", "fma", ...
+
+  DeviceKind device() const {
+    return architecture == "cuda" ? DeviceKind::kCuda : DeviceKind::kCpu;
+  }
 };
 
-/// The targets that this om2 can build for, the slowest first.
+/// One for all NVIDIA GPUs. Its modules have machine code for some of them, and PTX for the rest.
+inline Target cuda_target() { return {.name = "cuda", .architecture = "cuda"}; }
+
+/// The CPU targets that this om2 can build for, the slowest first.
 std::span<const Target> known_targets();
 
 /// A known target, or the best for this CPU when the name is "native". Throws Fault::kArgument.

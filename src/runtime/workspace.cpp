@@ -93,6 +93,10 @@ void Workspace::provide_frame() {
     return self.guarded(
         [&] { self.held_.point(buffer, self.variables_.write(variable, shape, appends != 0)); });
   };
+  read = [](om2_frame* frame, uint32_t buffer, int64_t first, int64_t count, int64_t* values) {
+    std::copy_n(static_cast<const int64_t*>(frame->addresses[buffer]) + first, count, values);
+    return 0;
+  };
 }
 
 void Workspace::provide_call() {
