@@ -268,7 +268,8 @@ typedef struct om2_store_item {
   const char* id;
   const void* address; /* Where every user runs or reads it. */
   size_t bytes;
-  size_t users; /* The loaded models that hold it. */
+  size_t users;       /* The loaded models that hold it. */
+  const char* device; /* "cpu" or "cuda:N". Each device has items of its own. */
 } om2_store_item;
 
 /* `item` is valid during the call, which may use the rest of this API. */

@@ -1,7 +1,10 @@
 // inspect and verify: the commands that only read an archive.
+#include <fmt/core.h>
+
 #include <set>
 
 #include "archive/reader.h"
+#include "base/error.h"
 #include "cli/commands.h"
 
 namespace om2::cli {
@@ -33,6 +36,7 @@ InspectReport report_on(const ArchiveReader& reader) {
                        .format_version = reader.format_version(),
                        .producer = reader.producer(),
                        .targets = reader.targets(),
+                       .device = reader.device() == DeviceKind::kCuda ? "cuda" : "cpu",
                        .external = external_weights_of(reader)};
   for (size_t model = 0; model < reader.model_names().size(); ++model) {
     ModelInfo info = reader.model_info(model);
@@ -46,8 +50,21 @@ InspectReport report_on(const ArchiveReader& reader) {
   return report;
 }
 
-InspectReport inspect_command(const std::string& archive) {
-  return report_on(ArchiveReader(archive));
+ArchiveReader open_archive(const std::string& archive, const std::string& device) {
+  ArchiveReader reader(archive);
+  if (device.empty()) return reader;
+  const DeviceKind kind = device == "cuda" ? DeviceKind::kCuda : DeviceKind::kCpu;
+  if (!reader.serves(kind)) {
+    throw Error(Fault::kTarget,
+                fmt::format("'{}' holds no code for the device '{}'", archive, device),
+                "leave --device out");
+  }
+  reader.select(kind);
+  return reader;
+}
+
+InspectReport inspect_command(const std::string& archive, const std::string& device) {
+  return report_on(open_archive(archive, device));
 }
 
 VerifyReport verify_command(const std::string& archive, const std::string& weight_folder) {

@@ -125,6 +125,8 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
       ->type_name("N");
   command.add_option("--target", flags.target, "One of the archive's; by default the best")
       ->type_name("TARGET");
+  command.add_option("--device", flags.device, "By default cpu, if the archive has code for it")
+      ->type_name("cpu|cuda[:N]");
   command.add_flag("--skip-weight-check", flags.skip_weight_check,
                    "Load without checking the weights' hashes");
 }
@@ -174,6 +176,7 @@ void add_bench_flags(CLI::App& command, BenchFlags& flags) {
 void add_bench(CLI::App& app, Invocation& call) {
   CLI::App& command = add_command(app, call, "bench", "Time loading and running an archive",
                                   "  om2 bench model.om2 --threads 1\n"
+                                  "  om2 bench model.om2 --device cuda\n"
                                   "  om2 bench bert.om2 --dim batch=8,seq=64 --json");
   add_model_flags(command, call.model);
   add_bench_flags(command, call.bench);
@@ -224,15 +227,19 @@ void add_inspect(CLI::App& app, Invocation& call) {
   command.add_option("archive", call.archives, "The .om2 file; of several, tells what they share")
       ->required()
       ->type_name("FILE");
+  command.add_option("--device", call.model.device, "Whose program, of an archive that has both")
+      ->check(CLI::IsMember({"cpu", "cuda"}).description(""))
+      ->type_name("cpu|cuda");
   add_page_flags(command, call.page);
   command.callback([&call] {
+    const std::string& device = call.model.device;
     if (call.archives.size() > 1) {
       if (call.page.wanted) throw CLI::ValidationError("--html takes one archive");
-      call.report = sharing_command(call.archives);
+      call.report = sharing_command(call.archives, device);
     } else if (call.page.wanted) {
-      call.report = page_command(call.archives[0], call.page);
+      call.report = page_command(call.archives[0], device, call.page);
     } else {
-      call.report = inspect_command(call.archives[0]);
+      call.report = inspect_command(call.archives[0], device);
     }
   });
 }

@@ -11,7 +11,8 @@ Model load(const ModelFlags& flags, double& load_ms) {
                               .target = null_if_empty(flags.target),
                               .skip_weight_check = flags.skip_weight_check ? 1 : 0,
                               .model = null_if_empty(flags.model),
-                              .weight_folder = null_if_empty(flags.weight_folder)});
+                              .weight_folder = null_if_empty(flags.weight_folder),
+                              .device = null_if_empty(flags.device)});
   load_ms = stopwatch.ms();
   return model;
 }
@@ -26,6 +27,7 @@ Setup::Setup(const ModelFlags& flags)
                                       : read_inputs(flags.inputs, ports())),
       inputs_(tensors_, ports()) {
   report_.target = model_.description().target;
+  report_.device = model_.description().device;
   report_.inputs = report_on(tensors_);
   start_.attach(model_);
   if (!flags.restore_session.empty()) start_.restore(flags.restore_session);

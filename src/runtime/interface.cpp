@@ -77,9 +77,10 @@ std::optional<int64_t> Port::most_bytes() const {
   return bytes_for(largest);
 }
 
-Interface::Interface(ModelInfo info, std::string target)
+Interface::Interface(ModelInfo info, std::string target, std::string device)
     : info_(std::move(info)),
       target_(std::move(target)),
+      device_(std::move(device)),
       inputs_(make_ports(info_.inputs)),
       outputs_(make_ports(info_.outputs)),
       variables_(make_ports(info_.variables)),
@@ -100,7 +101,8 @@ Interface::Interface(ModelInfo info, std::string target)
                    .properties = properties_.data(),
                    .variable_count = variable_list_.size(),
                    .variables = variable_list_.data(),
-                   .variable_bytes = arena_bytes(variables_)} {
+                   .variable_bytes = arena_bytes(variables_),
+                   .device = device_.c_str()} {
   for (size_t i = 0; i < inputs_.size(); ++i) input_positions_.emplace(inputs_[i].name, i);
 }
 

@@ -43,6 +43,8 @@ class Model {
 
   static constexpr size_t kMaxIdleWorkspaces = 256;
 
+  void run_on_device(std::span<const om2_value> inputs, const om2_run_options& options,
+                     Result* result, const Steering* steering) const;
   std::unique_ptr<Workspace, GiveBack> borrow_workspace() const;
 
   Program program_;

@@ -21,7 +21,8 @@ om2_status om2_store_stats(om2_store store, om2_store_totals* totals, om2_item_v
       sum.users += users;
       sum.bytes += footprint.bytes;
       sum.bytes_saved += footprint.bytes * (users - 1);
-      const om2_store_item item = {id.c_str(), footprint.address, footprint.bytes, users};
+      const om2_store_item item = {id.c_str(), footprint.address, footprint.bytes, users,
+                                   footprint.device};
       if (visit != nullptr) visit(context, &item);
     }
     if (totals != nullptr) write_report(sum, totals);

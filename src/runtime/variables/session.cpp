@@ -41,8 +41,8 @@ ValueHandle truncated(const Variable& variable, size_t axis, int64_t length,
   }
   if (length == extent) return variable.value;
   const TensorForm form{value->type(), with_outermost(value->shape.size(), axis)};
-  auto shorter =
-      std::make_shared<VariableValue>(value->shape, Stored{form, value->in(form, converter)});
+  auto shorter = std::make_shared<VariableValue>(value->shape,
+                                                 Stored{form, value->anywhere_in(form, converter)});
   shorter->shape[axis] = length;
   return shorter;
 }
@@ -50,7 +50,8 @@ ValueHandle truncated(const Variable& variable, size_t axis, int64_t length,
 TensorData row_major_data(const ValueHandle& value) {
   TensorData tensor{value->type(), value->shape};
   const auto bytes = static_cast<size_t>(value->bytes());
-  if (same_bytes(value->written.form, {tensor.type, row_major(tensor.shape.size())},
+  if (value->written.block->device() == nullptr &&
+      same_bytes(value->written.form, {tensor.type, row_major(tensor.shape.size())},
                  tensor.shape)) {
     tensor.bytes = {{value->written.block->data(), bytes}, value};
     return tensor;
