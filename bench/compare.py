@@ -20,7 +20,7 @@ import numpy as np
 import zoo
 from agreement import TOLERANCE, relative_error
 from engines import ENGINES, Job
-from measure import burst, fresh_start
+from measure import burst, fresh_start, paired_figures, print_table
 from peak import PeakMeter, count_multiply_adds
 
 REFERENCE = "onnxruntime"
@@ -114,14 +114,7 @@ def latencies(job: Job, names: list[str], threads: int, rounds: int, *, peak: bo
                 shares[name].append(work / seconds[name][-1] / rate)
     figures: Figures = {}
     for name in names:
-        low, median, high = np.quantile(
-            np.divide(seconds[REFERENCE], seconds[name]), [0.25, 0.5, 0.75]
-        )
-        figures[name] = {
-            "latency_ms": statistics.median(seconds[name]) * 1e3,
-            "speed": median,
-            "speed_quartiles": [low, high],
-        }
+        figures[name] = paired_figures(seconds[name], seconds[REFERENCE])
         if meter:
             figures[name]["share_of_peak"] = statistics.median(shares[name])
     return figures
@@ -170,17 +163,6 @@ COLUMNS = {
 }
 
 
-def print_table(model: str, rows: list[dict[str, Any]]) -> None:
-    columns = {key: column for key, column in COLUMNS.items() if any(key in row for row in rows)}
-    print(f"\n{model}\n" + "  ".join(title for title, _ in columns.values()))
-    for row in rows:
-        cells = (
-            (form.format(row[key]) if key in row else "").rjust(len(title))
-            for key, (title, form) in columns.items()
-        )
-        print("  ".join(cells), flush=True)
-
-
 def extents(text: str) -> tuple[str, list[int]]:
     name, value = text.rsplit("=", 1)
     return name, [int(extent) for extent in value.split("x")]
@@ -225,7 +207,7 @@ def main() -> None:
         print(json.dumps(rows, indent=2))
     else:
         for model in options.models:
-            print_table(model, measure(model, options))
+            print_table(model, measure(model, options), COLUMNS)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,9 @@ import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from engines import ENGINES, Job, Run
 from zoo import Feeds
@@ -24,6 +27,27 @@ def burst(run: Run, feeds: Feeds, threads: int) -> float:
     if threads > 1:
         time.sleep(SPIN_SECONDS)
     return statistics.median(times[1:])
+
+
+def paired_figures(seconds: list[float], reference: list[float]) -> dict[str, Any]:
+    """From bursts that took turns with the reference's, if there are any of those."""
+    figures: dict[str, Any] = {"latency_ms": statistics.median(seconds) * 1e3}
+    if reference:
+        low, median, high = np.quantile(np.divide(reference, seconds), [0.25, 0.5, 0.75])
+        figures |= {"speed": median, "speed_quartiles": [low, high]}
+    return figures
+
+
+def print_table(model: str, rows: list[dict[str, Any]], known: dict[str, tuple[str, str]]) -> None:
+    """`known` has the title and the format of each column."""
+    columns = {key: column for key, column in known.items() if any(key in row for row in rows)}
+    print(f"\n{model}\n" + "  ".join(title for title, _ in columns.values()))
+    for row in rows:
+        cells = (
+            (form.format(row[key]) if key in row else "").rjust(len(title))
+            for key, (title, form) in columns.items()
+        )
+        print("  ".join(cells), flush=True)
 
 
 def private_megabytes() -> float:

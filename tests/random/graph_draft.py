@@ -34,6 +34,16 @@ def allowed_error(expected):
     return TOLERANCE * np.abs(expected).max(initial=0.1)
 
 
+def differences(outputs, expected):
+    found = []
+    for (name, ours), theirs in zip(outputs.items(), expected, strict=True):
+        if ours.shape != theirs.shape:
+            found.append(f"{name} has the shape {ours.shape}, not {theirs.shape}")
+        elif not np.all(np.abs(ours - theirs) <= allowed_error(theirs)):
+            found.append(f"{name} is off by {np.abs(ours - theirs).max()}")
+    return found
+
+
 def model_of(graph):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=9)
 

@@ -6,10 +6,9 @@ A failure leaves its model in the test's folder; `-k 'seed_17]' --full` runs one
 import re
 from collections import Counter
 
-import numpy as np
 import onnx
 import pytest
-from graph_draft import allowed_error
+from graph_draft import differences
 from graph_steps import random_graph
 
 import om2
@@ -22,16 +21,6 @@ SEEDS = [
     pytest.param(seed, id=f"seed_{seed}", marks=[pytest.mark.full] if seed >= QUICK else [])
     for seed in range(ALL)
 ]
-
-
-def differences(outputs, expected):
-    found = []
-    for (name, ours), theirs in zip(outputs.items(), expected, strict=True):
-        if ours.shape != theirs.shape:
-            found.append(f"{name} has the shape {ours.shape}, not {theirs.shape}")
-        elif not np.all(np.abs(ours - theirs) <= allowed_error(theirs)):
-            found.append(f"{name} is off by {np.abs(ours - theirs).max()}")
-    return found
 
 
 def choose_toolchain(seed, monkeypatch):
