@@ -5,6 +5,7 @@ option(OM2_COMPILER "Build the compiler and the om2 program, not only the runtim
 option(OM2_PYTHON "Build the Python module" OFF)
 option(OM2_TESTS "Build the tests, examples and benchmarks" OFF)
 option(OM2_WERROR "Treat warnings as errors" OFF)
+set(OM2_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO where there is a toolkit")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -32,6 +33,9 @@ add_subdirectory(src/base)
 add_subdirectory(src/archive)
 add_subdirectory(src/loader)
 add_subdirectory(src/runtime)
+if(OM2_CUDA)
+  add_subdirectory(src/cuda)
+endif()
 
 if(OM2_COMPILER)
   add_subdirectory(src/compiler/import)
