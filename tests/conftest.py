@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -42,6 +43,7 @@ def pytest_collection_modifyitems(config, items):
     for marker, wanted, reason in [
         ("full", config.getoption("--full"), "are slow or need downloads (add --full)"),
         ("gpu", config.getoption("--gpu"), "need a real GPU (add --gpu)"),
+        ("emulator", not config.getoption("--gpu"), "need the emulator (drop --gpu)"),
         ("nvcc", REAL_NVCC, "need nvcc, which was not found"),
     ]:
         if not wanted and (marked := [item for item in items if item.get_closest_marker(marker)]):
@@ -127,3 +129,18 @@ def _real_nvcc_if_marked(request):
         if request.node.get_closest_marker("nvcc"):
             patch.setenv("OM2_NVCC", REAL_NVCC)
         yield
+
+
+@pytest.fixture(scope="session")
+def build_c(pytestconfig, build_dir, tmp_path_factory):
+    """Builds a C file of the repository as a user would: against libom2.so and nothing else."""
+
+    def build(source):
+        root, libraries = pytestconfig.rootpath, build_dir / "lib"
+        program = tmp_path_factory.mktemp("c") / "program"
+        flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-I", root / "include"]
+        flags += ["-L", libraries, "-lom2", "-Xlinker", f"-rpath={libraries}"]
+        subprocess.run(["cc", root / source, "-o", program, *flags], check=True)
+        return program
+
+    return build

@@ -6,6 +6,7 @@ import os
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from unittest import mock
 
 
 class Emulator:
@@ -31,6 +32,11 @@ class Emulator:
     def replays(self):
         """How many recordings have been replayed in this process."""
         return self._count("om2_emulated_replays")
+
+    @contextmanager
+    def nearly_full(self, left):
+        with mock.patch.dict(os.environ, OM2_EMULATED_BYTES=str(self.bytes_in_use() + left)):
+            yield
 
     def _count(self, name):
         function = getattr(ctypes.CDLL(str(self._path)), name)

@@ -241,6 +241,10 @@ OM2_API const om2_value* om2_result_outputs(const om2_result* result, size_t* co
 /* Null is allowed. */
 OM2_API void om2_result_free(om2_result* result);
 
+/* Memory of a GPU ("cuda:N"), aligned to 256 bytes, for inputs and outputs. Once it is freed, work
+ * that follows the default stream may write to it. Freeing null is allowed. */
+OM2_API om2_status om2_device_allocate(const char* device, size_t bytes, void** memory);
+OM2_API om2_status om2_device_free(const char* device, void* memory);
 /* Copies between the host's memory and that of `device` ("cuda:N"), either way or within the
  * device. It follows what the default stream holds, and is done when it returns. */
 OM2_API om2_status om2_device_copy(const char* device, void* target, const void* source,

@@ -19,7 +19,7 @@ from typing import Any
 
 from om2 import _native
 from om2._compile import compile
-from om2._errors import ArchiveError, FileError, NeedsSpecialisation, explained
+from om2._errors import ArchiveError, FileError, NeedsSpecialisation, UnsupportedError, explained
 from om2._model import Model, load
 from om2._specialise import Facts
 from om2._values import path_or_content
@@ -49,36 +49,50 @@ class CachedSource:
             del self._stamps[self._source]
             self._source = content
 
-    def build(self, facts: Facts, dims: Mapping[str, int], threads: int) -> Model:
-        """Loads the archive for this CPU, compiling it first if the cache lacks it."""
-        key = _key(self._key, facts.key(), sorted(dims.items()), _native.native_target())
+    def build(
+        self,
+        facts: Facts,
+        dims: Mapping[str, int],
+        threads: int,
+        device: str = "cpu",
+        **options: str,
+    ) -> Model:
+        """Loads the archive for this device, compiling it first if the cache lacks it.
+
+        options: further ones of om2.compile.
+        """
+        target = _native.native_target() if device == "cpu" else "cuda"
+        nvcc = None if device == "cpu" else os.environ.get("OM2_NVCC")
+        key = _key(self._key, facts.key(), sorted(dims.items()), target, options, nvcc)
         stored = _folder() / f"{key}.om2"
         with contextlib.suppress(FileError, ArchiveError):
-            return load(stored, threads=threads)
-        if need := _read_note(key):
-            raise NeedsSpecialisation(*need)
+            return load(stored, threads=threads, device=device)
+        if refusal := _read_note(key):
+            raise (NeedsSpecialisation if len(refusal) > 1 else UnsupportedError)(*refusal)
         with _scratch_folder() as scratch:
             archive = Path(scratch, "model.om2")
             try:
-                self._compile(archive, facts, dims)
+                self._compile(archive, facts, dims=dims, targets=target, **options)
             except NeedsSpecialisation as error:
                 _write_note(key, [str(error), error.shapes, error.values])
                 raise
-            model = load(archive, threads=threads)
+            except UnsupportedError as error:  # Or each start would try the GPU's compile again.
+                _write_note(key, [str(error)])
+                raise
+            model = load(archive, threads=threads, device=device)
             with contextlib.suppress(OSError):
                 archive.replace(stored)
         return model
 
-    def _compile(self, archive: Path, facts: Facts, dims: Mapping[str, int]) -> None:
+    def _compile(self, archive: Path, facts: Facts, **options: Any) -> None:
         try:
             compile(
                 self._source,
                 archive,
                 shapes=facts.shapes,
                 constants=facts.constants,
-                dims=dims,
-                targets="native",
                 custom_ops=self._custom_ops,
+                **options,
             )
         finally:
             self._require_unchanged()

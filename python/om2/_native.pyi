@@ -1,6 +1,6 @@
 """The extension module, built from python/native. Only the package itself uses it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
@@ -12,9 +12,10 @@ from om2 import _trace
 Packed: TypeAlias = tuple[str, tuple[int, ...], NDArray[np.uint8]]
 # Name, element type, axes as (min, max, name) or None for an unknown rank, sequence, optional.
 PortFields: TypeAlias = tuple[str, str, list[tuple[int, int | None, str]] | None, bool, bool]
-# Count, users, bytes, bytes saved, and the items as (id, address, bytes, users).
-StoreFields: TypeAlias = tuple[int, int, int, int, list[tuple[str, int, int, int]]]
-Encode: TypeAlias = Callable[[str, Any], Packed | list[Packed]]
+# Count, users, bytes, bytes saved, and the items as (id, address, bytes, users, device).
+StoreFields: TypeAlias = tuple[int, int, int, int, list[tuple[str, int, int, int, str]]]
+Encoded: TypeAlias = Packed | Tensor
+Encode: TypeAlias = Callable[[str, Any], Encoded | list[Encoded]]
 
 class RunOptions(TypedDict, total=False):
     session: Session
@@ -22,6 +23,10 @@ class RunOptions(TypedDict, total=False):
     workspace: NDArray[np.uint8]
     cancel: NDArray[np.int32]  # Of one element.
     tracer: _trace.Tracer
+    cuda_stream: int
+    cuda_stream_owner: object  # Which a queued run must keep alive.
+    on_device: bool  # As the caller gave it; `output_gpu` is what follows from it.
+    output_gpu: int
 
 class Description(TypedDict):
     name: str
@@ -57,16 +62,33 @@ class Model:
         check_weights: bool,
         model: bytes,
         weight_folder: bytes,
+        device: bytes,
     ) -> None: ...
     def describe(self) -> Description: ...
     def variable_bytes(self) -> int | None: ...
     def target(self) -> str: ...
+    def device(self) -> str: ...
     def run(
         self, inputs: dict[str, Any], encode: Encode, options: RunOptions | None
     ) -> list[Any]: ...
     def workspace_size(
         self, inputs: dict[str, Any], encode: Encode, options: RunOptions
     ) -> int: ...
+
+# Dense and row-major. A run takes one as it is, so where it lies must have been checked.
+class Tensor:
+    @staticmethod
+    def allocate(gpu: int, element_type: str, shape: Sequence[int]) -> Tensor: ...
+    @staticmethod
+    def at(address: int, gpu: int, element_type: str, shape: Sequence[int]) -> Tensor: ...
+    @staticmethod
+    def borrow(capsule: object) -> Tensor: ...
+    def gpu(self) -> int | None: ...
+    def address(self) -> int: ...
+    def bytes(self) -> int: ...
+    def element_type(self) -> str: ...
+    def shape(self) -> list[int]: ...
+    def exported(self) -> Any: ...  # An object with __dlpack__.
 
 class Tracer:
     # It only borrows the callbacks, which get a record's lists and then its other fields.
@@ -132,6 +154,7 @@ class Session:
     def use_arena(self, memory: NDArray[np.uint8]) -> None: ...
     def stats(self) -> tuple[int, int, int, int]: ...
 
+def device_copy(gpu: int, target: int, source: int, bytes: int) -> None: ...
 def version() -> str: ...
 def operators() -> list[tuple[str, str]]: ...
 def native_target() -> str: ...

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import os
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from om2 import _native
+from om2 import _dlpack, _native
 from om2._errors import ArgumentError, UnsupportedError, explained
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def as_array(name: str, value: Any, port: Port | None) -> NDArray[Any]:
         if array.size and array.dtype.kind not in ("biu" if whole_numbers else "biuf"):
             return array
         return np.asarray(value, port.dtype)
-    except (TypeError, ValueError, OverflowError) as error:
+    except (TypeError, ValueError, OverflowError, RuntimeError) as error:
         raise ArgumentError(
             explained(f"input '{name}' does not make an array: {error}", "pass a NumPy array")
         ) from None
@@ -85,10 +86,30 @@ def pack(name: str, array: NDArray[Any]) -> _native.Packed:
     return element_type, array.shape, data
 
 
-def encode(ports: dict[str, Port], name: str, value: Any) -> _native.Packed | list[_native.Packed]:
+def encode(
+    ports: dict[str, Port], name: str, value: Any
+) -> _native.Encoded | list[_native.Encoded]:
+    """An input that is in the host's memory."""
     port = ports.get(name)
     if port and port.sequence and isinstance(value, list | tuple):
-        return [pack(name, as_array(name, element, port)) for element in value]
+        return [_encode_tensor(name, element, port) for element in value]
+    return _encode_tensor(name, value, port)
+
+
+def _encode_tensor(name: str, value: Any, port: Port | None) -> _native.Encoded:
+    if _dlpack.is_foreign(value):
+        if (gpu := _dlpack.gpu_of(value)) is not None:
+            raise ArgumentError(
+                explained(
+                    f"input '{name}' is on cuda:{gpu}, and the model is on the CPU",
+                    'copy the tensor to the host, or load the model with device="cuda"',
+                )
+            )
+        with suppress(ArgumentError):  # NumPy may yet make a dense copy.
+            return _dlpack.borrow(name, value, None)
+        if not hasattr(value, "__array__"):
+            with suppress(BufferError, RuntimeError, TypeError):
+                value = np.from_dlpack(value)
     return pack(name, as_array(name, value, port))
 
 

@@ -242,3 +242,14 @@ def test_ctrl_c_stops_a_compile(tmp_path, archive):
 def test_python_m_om2_is_the_program():
     printed = subprocess.check_output([sys.executable, "-m", "om2", "--version"], text=True)
     assert printed == f"om2 {om2.__version__}\n"
+
+
+def test_a_tensor_that_has_only_dlpack(tmp_path):
+    class Foreign:
+        def __init__(self, array):
+            self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+    om2.compile(small_models.dense().SerializeToString(), tmp_path / "m.om2", targets="native")
+    model = om2.load(tmp_path / "m.om2")
+    for x in (rows(4), rows(4)[::2], np.asfortranarray(rows(4))):
+        assert_dense(model.run({"x": Foreign(x)}), x)

@@ -9,19 +9,20 @@ from pathlib import Path
 from typing import Any
 
 import om2
+from om2 import _native
 from om2._cache import CachedSource
 from om2._ports import ports_from
 from om2._specialise import SpecialisingModel
 from om2.ort import _errors
 from om2.ort._binding import IOBinding
-from om2.ort._environment import CPU_PROVIDER, Providers, warn_of_other_providers
 from om2.ort._metadata import ModelMetadata, NodeArg, model_metadata, node_arg, output_arg
 from om2.ort._options import RunOptions, SessionOptions
+from om2.ort._providers import CPU_PROVIDER, CUDA_PROVIDER, Gpu, Placement, Providers, chosen_gpu
 from om2.ort._value import OrtValue, unwrapped
 
 
 class InferenceSession:
-    """Compiles the model for this CPU, or finds it in the cache, and loads it."""
+    """Compiles the model for this CPU or a GPU, or finds it in the cache, and loads it."""
 
     def __init__(
         self,
@@ -33,28 +34,29 @@ class InferenceSession:
     ) -> None:
         if not isinstance(path_or_bytes, str | bytes | os.PathLike):
             raise TypeError(f"Unable to load from type '{type(path_or_bytes)}'")
-        warn_of_other_providers(providers)
+        gpu = chosen_gpu(providers, provider_options)
         # Private in ONNX Runtime too, but Optimum and others read them.
         self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
-        self._providers = [CPU_PROVIDER]
         self._sess_options = sess_options or SessionOptions()
         if self._sess_options.optimized_model_filepath:
             warnings.warn("om2 does not write optimized_model_filepath", stacklevel=2)
         try:
-            self._open(_read(path_or_bytes, self._sess_options))
+            self._source = _read(path_or_bytes, self._sess_options)
+            self._open(self._source, gpu)
         except om2.Error as error:
             raise _errors.translated(error) from error
 
-    def _open(self, source: CachedSource) -> None:
+    def _open(self, source: CachedSource, gpu: Gpu | None) -> None:
         inputs = ports_from(source.outline["inputs"])
         outputs = ports_from(source.outline["outputs"])
         open_axes = {extent for port in inputs for extent in port.shape}
         dims = {name: n for name, n in self._sess_options._dims.items() if name in open_axes}
         threads = max(self._sess_options.intra_op_num_threads, 0)
-        self._model = SpecialisingModel(
-            source.outline, partial(source.build, dims=dims, threads=threads)
-        )
+        build = partial(source.build, dims=dims, threads=threads)
+        placement = Placement(gpu, build)
+        self._model = SpecialisingModel(source.outline, placement.build)
+        self._placement = placement
         if self._model.general is None:
             source.outlive_file()
         compiled = self._model.general.outputs if self._model.general else outputs
@@ -71,11 +73,36 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[Any]:
         """Gives the named outputs, or all of them. All are computed either way."""
+        options = run_options._ours if run_options else None
         try:
-            outputs = self._model.run(input_feed, run_options._ours if run_options else None)
+            if self._placement.gpu is None:
+                outputs = self._model.run(input_feed, options)
+            else:
+                outputs = self._run_anywhere(input_feed, options, on_device=False)
         except om2.Error as error:
             raise self._translated(error, input_feed) from error
         return self._chosen(output_names, outputs) if output_names else outputs
+
+    def _run_bound(
+        self,
+        output_names: Sequence[str],
+        feed: Mapping[str, Any],
+        run_options: RunOptions | None,
+        on_device: bool,
+    ) -> list[Any]:
+        try:
+            outputs = self._run_anywhere(
+                feed, run_options._ours if run_options else None, on_device
+            )
+        except om2.Error as error:
+            raise self._translated(error, feed) from error
+        return self._chosen(output_names, outputs)
+
+    def _run_anywhere(
+        self, feed: Mapping[str, Any], options: "_native.RunOptions | None", on_device: bool
+    ) -> list[Any]:
+        model, rest = self._model.specialised(feed)
+        return model._run_in_order(*self._placement.arguments(model, rest, options, on_device))
 
     def _translated(self, error: om2.Error, input_feed: Mapping[str, Any]) -> Exception:
         if missing := [name for name in self._required if name not in input_feed]:
@@ -98,7 +125,8 @@ class InferenceSession:
         run_options: RunOptions | None = None,
     ) -> list[OrtValue]:
         feed = {name: unwrapped(value) for name, value in input_dict_ort_values.items()}
-        return [OrtValue(output) for output in self.run(output_names, feed, run_options)]
+        names = output_names or list(self._output_positions)
+        return list(map(OrtValue, self._run_bound(names, feed, run_options, on_device=False)))
 
     def run_async(
         self,
@@ -112,7 +140,9 @@ class InferenceSession:
         feed, names = dict(input_feed), list(output_names or self._output_positions)
         try:
             model, rest = self._model.specialised(feed)
-            run = model._queue(rest, self._stream, run_options._ours if run_options else None)
+            ours = run_options._ours if run_options else None
+            rest, options = self._placement.arguments(model, rest, ours, on_device=False)
+            run = model._queue(rest, self._stream, options)
         except om2.Error as error:
             run = futures.Future()
             run.set_exception(error)
@@ -160,20 +190,31 @@ class InferenceSession:
         return self._sess_options
 
     def get_providers(self) -> list[str]:
-        return self._providers
+        return list(self.get_provider_options())
+
+    @property
+    def _providers(self) -> list[str]:
+        """Private in ONNX Runtime too, but Optimum reads it."""
+        return self.get_providers()
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {CPU_PROVIDER: {}}
+        gpu = self._placement.gpu
+        return ({CUDA_PROVIDER: gpu.options()} if gpu else {}) | {CPU_PROVIDER: {}}
 
     def set_providers(
         self,
         providers: Providers | None = None,
         provider_options: Sequence[dict[Any, Any]] | None = None,
     ) -> None:
-        warn_of_other_providers(providers)
+        gpu = chosen_gpu(providers, provider_options)
+        if gpu != self._placement.gpu:
+            try:
+                self._open(self._source, gpu)
+            except om2.Error as error:
+                raise _errors.translated(error) from error
 
     def enable_fallback(self) -> None:
-        """There is only one provider, so nothing to fall back from."""
+        """Without effect: providers are tried in a compile, never after a failed run."""
 
     disable_fallback = enable_fallback
 
