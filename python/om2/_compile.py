@@ -83,6 +83,7 @@ def compile(
     variables: Patterns = (),
     variable_sources: Patterns = (),
     targets: str | Iterable[str] = (),
+    precision: str = "f32",
     external_weights: AnyPath | None = None,
     custom_ops: AnyPath | Iterable[AnyPath] = (),
     skip_passes: str | Iterable[str] = (),
@@ -102,7 +103,8 @@ def compile(
     state: "INPUT=OUTPUT" pairs to keep in a session, or a dict of them; * stands for any text.
     variables: names of weights that a session may replace.
     variable_sources: "VARIABLE=SOURCE" pairs; the first starts as a cast of the second.
-    targets: instruction sets, or "native"; by default this CPU's best and the common one.
+    targets: instruction sets, "native" or "cuda"; by default this CPU's best and the common one.
+    precision: to what a GPU may round the factors of float32 products: "tf32", "f16" or "bf16".
     external_weights: a folder for the weights, which other archives can share.
     custom_ops: libraries of custom operators: shared libraries, or C or C++ files to build.
     skip_passes: pass names, or "all" for every optional one.
@@ -131,6 +133,7 @@ def compile(
         variables=_patterns(variables),
         variable_sources=_patterns(variable_sources),
         targets=_names(targets),
+        precision=precision,
         external_weights=encode_path(external_weights or ""),
         custom_ops=[encode_path(path) for path in libraries],
         print_after=_names(print_after),

@@ -177,6 +177,7 @@ def compile(
     variables: list[str],
     variable_sources: list[str],
     targets: list[str],
+    precision: str,
     external_weights: bytes,
     custom_ops: list[bytes],
     print_after: list[str],

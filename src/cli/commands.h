@@ -23,6 +23,7 @@ struct CompileFlags {
   std::vector<std::string> variables;
   std::vector<std::string> variable_sources;
   std::vector<std::string> targets;
+  std::string precision;
   std::string external_weights;
   std::vector<std::string> custom_ops;
   std::vector<std::string> print_after;

@@ -36,6 +36,7 @@ CompileReport compile_command(const CompileFlags& flags, bool json) {
                          .variables = flags.variables,
                          .variable_sources = flags.variable_sources,
                          .targets = flags.targets,
+                         .precision = flags.precision,
                          .external_weights = flags.external_weights,
                          .custom_ops = flags.custom_ops,
                          .print_after = flags.print_after,

@@ -64,10 +64,11 @@ void add_compile(CLI::App& app, Invocation& call) {
                   "  om2 compile resnet.onnx -o resnet.om2 --shape pixels=1x3x224x224\n"
                   "  om2 compile bert.onnx --dim batch=1 --dim seq=1..512 --gear seq=128\n"
                   "  om2 compile encoder.onnx decoder=export/model.onnx -o both.om2\n"
-                  "  om2 compile gpt2.onnx --state 'past_key_values.*=present.*'\n\n"
+                  "  om2 compile gpt2.onnx --state 'past_key_values.*=present.*'\n"
+                  "  om2 compile bert.onnx --target cuda --precision f16\n\n"
                   "Targets:" +
                       listed(known_targets(), &Target::name) +
-                      "\n\nPasses, in order:" + listed(pass_names(), std::identity()));
+                      "\n  cuda, or cuda-smNN for one kind of GPU\n\nPasses, in order:" + listed(pass_names(), std::identity()));
   CompileFlags& flags = call.compile;
   command.add_option("model", flags.models, "The ONNX files; a model is named after its file")
       ->required()
@@ -87,8 +88,12 @@ void add_compile(CLI::App& app, Invocation& call) {
   add_repeated(command, "--variable-source", flags.variable_sources, "VARIABLE=SOURCE",
                "Start a variable as a cast of another");
   add_repeated(command, "--target", flags.targets, "TARGET,...",
-               "Instruction sets, or native; by default this CPU's and the common one")
+               "Instruction sets, native or cuda; by default this CPU's and the common one")
       ->delimiter(',');
+  command
+      .add_option("--precision", flags.precision,
+                  "To what a GPU may round the factors of float32 products")
+      ->type_name("f32|tf32|f16|bf16");
   command
       .add_option("--external-weights", flags.external_weights,
                   "Write the weights into this folder, which other archives can share")

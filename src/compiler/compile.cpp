@@ -1,9 +1,9 @@
 #include "compiler/compile.h"
 
-#include <algorithm>
 #include <chrono>
 
 #include "compiler/bundle.h"
+#include "compiler/codegen/cuda/kernels.h"
 #include "compiler/custom/lower_custom.h"
 #include "compiler/custom/prepare.h"
 #include "compiler/describe/onnx_names.h"
@@ -12,20 +12,10 @@
 #include "compiler/ops/table.h"
 #include "compiler/package.h"
 #include "compiler/passes/pipeline.h"
+#include "compiler/targets.h"
 
 namespace om2 {
 namespace {
-
-std::vector<Target> choose_targets(std::vector<std::string> names) {
-  // People compile on one machine and deploy on another, which most likely has AVX2.
-  if (names.empty()) names = {"native", "x86-64-v3"};
-  std::vector<Target> targets;
-  for (const Target& target : known_targets()) {
-    const auto names_it = [&](const std::string& name) { return &target_named(name) == &target; };
-    if (std::ranges::count_if(names, names_it) > 0) targets.push_back(target);
-  }
-  return targets;
-}
 
 OnnxModel import_model(const OnnxSource& source, const CustomLibraries& libraries) {
   const auto is_built_in = [&](std::string_view domain, std::string_view type) {
@@ -61,10 +51,10 @@ auto naming(const OnnxSource& source, const Step& step) {
 CompileSummary compile(const std::vector<OnnxSource>& sources, const std::string& output,
                        const CompileOptions& options) {
   const auto start = std::chrono::steady_clock::now();
-  const std::vector<Target> targets = choose_targets(options.targets);
+  const Targets targets = choose_targets(options);
   const std::vector<std::string> names = model_names(sources);
   check_pass_names(options);
-  const CustomLibraries libraries(options, targets);
+  const CustomLibraries libraries(options, targets.cpus);
 
   std::vector<OnnxModel> models;
   for (const OnnxSource& source : sources) {
@@ -77,15 +67,19 @@ CompileSummary compile(const std::vector<OnnxSource>& sources, const std::string
   Package package(output, options);
   std::map<std::string, int64_t> rewrites;
   for (size_t i = 0; i < models.size(); ++i) {
-    Graph graph;
-    ModelInfo info = naming(sources[i], [&] {
-      const OnnxModel model = std::move(models[i]);  // Only the graph is needed from here on.
-      return lower(model, variables[i], libraries, options_for(model, options), graph);
-    });
-    info.name = names[i];
-    const std::vector<const Value*> named = named_values(graph);
-    for (const auto& [pass, count] : run_pipeline(graph, options)) rewrites[pass] += count;
-    package.add(graph, named, std::move(info), Usage::kRepeated);
+    for (const Hardware& hardware : targets.programs) {
+      Graph graph;
+      ModelInfo info = naming(sources[i], [&] {
+        return lower(models[i], variables[i], libraries, options_for(models[i], options), graph);
+      });
+      if (&hardware == &targets.programs.back()) models[i] = {};  // The graph has what it needs.
+      info.name = names[i];
+      const std::vector<const Value*> named = named_values(graph);
+      for (const auto& [pass, count] : run_pipeline(graph, hardware, options))
+        rewrites[pass] += count;
+      if (hardware.is_gpu()) naming(sources[i], [&] { cuda::require_kernels(graph); });
+      package.add(graph, named, std::move(info), hardware, Usage::kRepeated);
+    }
   }
   CompileSummary summary = package.finish(targets);
 

@@ -6,6 +6,7 @@
 #include "compiler/custom/store.h"
 #include "compiler/describe/describe.h"
 #include "compiler/toolchain/content_id.h"
+#include "compiler/toolchain/cuda_toolchain.h"
 
 namespace om2 {
 
@@ -23,17 +24,19 @@ Package::Package(const std::string& output, const CompileOptions& options)
     : options_(options), archive_(output, options.external_weights) {}
 
 void Package::add(Graph& graph, const std::vector<const Value*>& named, ModelInfo info,
-                  Usage usage) {
-  const Plan plan = make_plan(graph, info.variables);
+                  const Hardware& hardware, Usage usage) {
+  const Plan plan = make_plan(graph, info.variables, hardware);
   check_plan(plan);
   if (prints_after(options_, "plan")) options_.print("# after plan\n" + to_string(plan));
   Program program = generate_code(plan, usage);
   info.shapes_depend_on_data = program.shapes_depend_on_data;
   info.variable_reads = plan.variable_reads;
   sources_.push_back(std::move(program.sources));
-  debug_.push_back(describe_program(graph, named, plan, program));
-  summary_.models.push_back({.info = std::move(info), .tasks = std::ssize(plan.tasks)});
-  store_weights(plan, program, summary_.models.back());
+  Part& part = parts_.emplace_back();
+  part.debug = describe_program(graph, named, plan, program);
+  part.model = {.info = std::move(info), .tasks = std::ssize(plan.tasks)};
+  part.device = hardware.device;
+  store_weights(plan, program, part.model);
 }
 
 void Package::store_weights(const Plan& plan, const Program& program, ModelSummary& model) {
@@ -56,26 +59,58 @@ void Package::store_weights(const Plan& plan, const Program& program, ModelSumma
 }
 
 void Package::keep_sources() const {
-  for (size_t model = 0; model < sources_.size(); ++model) {
-    const std::string own = sources_.size() > 1 ? "/model_" + std::to_string(model) : "";
-    save_sources(sources_[model], options_.keep_source + own);
+  std::map<DeviceKind, size_t> counts;
+  const bool is_bundle = parts_.front().model.info.name != parts_.back().model.info.name;
+  for (size_t i = 0; i < parts_.size(); ++i) {
+    std::string folder = options_.keep_source;
+    if (is_bundle) folder += "/model_" + std::to_string(counts[parts_[i].device]++);
+    if (parts_[i].device == DeviceKind::kCuda) {
+      folder += "/cuda";
+      save_cuda_sources(sources_[i].cuda_kernels, folder);
+    }
+    save_sources(sources_[i], folder);
   }
 }
 
-CompileSummary Package::finish(const std::vector<Target>& targets) {
+Progress Package::progress() const {
+  return [this](int64_t done, int64_t total) { report(options_, "building kernels", done, total); };
+}
+
+void Package::store_cuda_kernels(const Sources& sources, const Targets& targets, ModelInfo& info) {
+  const CudaBinaries built = build_cuda_kernels(sources.cuda_kernels, targets.gpus, progress());
+  info.kernels[cuda_target().name] = built.ids;
+  for (const CudaModule& module : built.modules) {
+    info.modules.push_back({module.id, module.kernels, targets.gpus});
+    archive_.add_module(info.modules.back(), module.ptx, module.cubins);
+  }
+}
+
+/// A model's summary is that of its first program, with the kernels and weights of the others.
+void Package::summarise(ModelSummary model) {
+  if (summary_.models.empty() || summary_.models.back().info.name != model.info.name) {
+    return summary_.models.push_back(std::move(model));
+  }
+  summary_.models.back().info.kernels.merge(model.info.kernels);
+  summary_.models.back().weight_bytes += model.weight_bytes;
+}
+
+CompileSummary Package::finish(const Targets& targets) {
   if (!options_.keep_source.empty()) keep_sources();
-  const Binaries binaries = build_binaries(sources_, targets, [&](int64_t done, int64_t total) {
-    report(options_, "building kernels", done, total);
-  });
+  const Binaries binaries = build_binaries(sources_, targets.cpus, progress());
   for (const KernelLibrary& library : binaries.libraries) {
     archive_.add_kernel_library(library.target, library.image.view);
   }
-  for (size_t model = 0; model < summary_.models.size(); ++model) {
-    ModelInfo& info = summary_.models[model].info;
-    for (const KernelLibrary& library : binaries.libraries) {
-      info.kernels[library.target.name] = library.ids[model];
+  for (size_t i = 0; i < parts_.size(); ++i) {
+    auto& [model, debug, device] = parts_[i];
+    if (device == DeviceKind::kCuda) {
+      store_cuda_kernels(sources_[i], targets, model.info);
+    } else {
+      for (const KernelLibrary& library : binaries.libraries) {
+        model.info.kernels[library.target.name] = library.ids[i];
+      }
     }
-    archive_.add_model(info, debug_[model], binaries.host_programs[model].view);
+    archive_.add_model(model.info, debug, binaries.host_programs[i].view, device);
+    summarise(std::move(model));
   }
   summary_.archive_bytes = archive_.finish();
   return std::move(summary_);

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "archive/writer.h"
-#include "base/target.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/compile.h"
+#include "compiler/targets.h"
 
 namespace om2 {
 
@@ -17,21 +17,33 @@ class Package {
   Package(const std::string& output, const CompileOptions& options);
 
   /// Plans the graph, generates its code and stores its weights, after which the graph may go.
-  /// `info` has the model's name, inputs and outputs; `named` is as for describe_program.
-  void add(Graph& graph, const std::vector<const Value*>& named, ModelInfo info, Usage usage);
+  /// `info` has the model's name, inputs and outputs; `named` is as for describe_program. The
+  /// programs of one model come one after the other.
+  void add(Graph& graph, const std::vector<const Value*>& named, ModelInfo info,
+           const Hardware& hardware, Usage usage);
 
   /// Builds the code of all the models, and puts the archive in its place.
-  CompileSummary finish(const std::vector<Target>& targets);
+  CompileSummary finish(const Targets& targets);
 
  private:
+  /// One model for one kind of device.
+  struct Part {
+    ModelSummary model;
+    DebugInfo debug;
+    DeviceKind device;
+  };
+
   void store_weights(const Plan& plan, const Program& program, ModelSummary& model);
+  void store_cuda_kernels(const Sources& sources, const Targets& targets, ModelInfo& info);
+  void summarise(ModelSummary model);
   void keep_sources() const;
+  Progress progress() const;
 
   const CompileOptions& options_;
   ArchiveWriter archive_;
   CompileSummary summary_;
-  std::vector<Sources> sources_;  // By model, as is debug_.
-  std::vector<DebugInfo> debug_;
+  std::vector<Part> parts_;
+  std::vector<Sources> sources_;  // By part.
 };
 
 /// Whether the options ask for the model to be printed after this step.

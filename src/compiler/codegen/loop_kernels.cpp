@@ -26,10 +26,6 @@ bool has_costly_floats(const Expr& expr) {
   return found;
 }
 
-AxisOrder output_order(const Node& node, const KernelText& text) {
-  return order_of(node.output()->shape, text.plan().storage.at(node.output()));
-}
-
 /// Elements narrower than a byte are written by one thread, and the bits after the last are zero.
 bool prepare_narrow_output(const Value* output, KernelText& text) {
   if (bits_of(output->type) >= 8) return false;
@@ -251,6 +247,12 @@ void write_normalise(const Task& task, KernelText& text) {
 }
 
 void write_library_call(const Task& task, KernelText& text) {
+  text.include("elements.h");
+  text.include(task.node->as<LibraryCall>()->header);
+  write_call_statement(task, text);
+}
+
+void write_call_statement(const Task& task, KernelText& text) {
   const LibraryCall& call = *task.node->as<LibraryCall>();
   std::vector<std::string> types;
   types.reserve(call.types.size());
@@ -259,8 +261,6 @@ void write_library_call(const Task& task, KernelText& text) {
   for (const Value* input : task.inputs) args.push_back(text.pointer(input));
   for (const Value* output : task.node->outputs) args.push_back(text.pointer(output));
   for (const Dim& scalar : call.scalars) args.push_back(text.extent(scalar));
-  text.include("elements.h");
-  text.include(call.header);
   text.code().line(fmt::format("{}{}({});", call.function,
                                types.empty() ? "" : "<" + comma_separated(types) + ">",
                                comma_separated(args)));

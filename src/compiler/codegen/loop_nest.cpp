@@ -62,6 +62,19 @@ Dim LoopNest::assign_tail(int loop, std::vector<size_t>& axes, const std::vector
 
 Expr LoopNest::operator()(const Expr& expr) const { return substitute(expr, index_); }
 
+LoopNest matrix_nest(const Shape& extents) {
+  const size_t last = extents.size() - 1;
+  LoopNest nest(extents);
+  nest.assign(kBatchAxis, row_major(last - 1));
+  nest.assign(kRowAxis, {last - 1});
+  nest.assign(kColumnAxis, {last});
+  return nest;
+}
+
+AxisOrder output_order(const Node& node, const KernelText& text) {
+  return order_of(node.output()->shape, text.plan().storage.at(node.output()));
+}
+
 Expr element(Value* value, std::vector<Expr> index) {
   return Expr(
       ExprNode{.op = Op::kLoad, .type = value->type, .args = std::move(index), .value = value});

@@ -31,6 +31,12 @@ class LoopNest {
   Index index_;
 };
 
+/// For [batch..., rows, columns].
+LoopNest matrix_nest(const Shape& extents);
+
+/// In which the axes of the node's output lie in memory.
+AxisOrder output_order(const Node& node, const KernelText& text);
+
 /// A load of the element of `value` at `index`, never folded: what a store takes as its target.
 Expr element(Value* value, std::vector<Expr> index);
 /// The same in a node's output; `index` may go on with the axes of a reduction.

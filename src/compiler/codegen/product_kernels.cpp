@@ -127,14 +127,7 @@ void write_conv(const Task& task, KernelText& text) {
 void write_attention(const Task& task, KernelText& text) {
   const Node& node = *task.node;
   const size_t last = node.output()->rank() - 1;
-  const auto nest_over = [&](const Shape& extents) {
-    LoopNest nest(extents);
-    nest.assign(kBatchAxis, row_major(last - 1));
-    nest.assign(kRowAxis, {last - 1});
-    nest.assign(kColumnAxis, {last});
-    return nest;
-  };
-  const LoopNest outputs = nest_over(node.output()->shape);
+  const LoopNest outputs = matrix_nest(node.output()->shape);
   const Shape& shape = node.output()->shape;
   const Value* q = task.inputs[0];
   const Value* k = task.inputs[1];
@@ -155,7 +148,7 @@ void write_attention(const Task& task, KernelText& text) {
   write_matrix_of("k_of", k, batch_index, writer, text);
   write_matrix_of("v_of", v, batch_index, writer, text);
 
-  const Expr score = nest_over(body_extents(node))(node.body);
+  const Expr score = matrix_nest(body_extents(node))(node.body);
   writer.set_lane_axis(kColumnAxis);
   writer.open("const auto score = [=](i64 i0, i64 i1)");
   writer.hoist(score);

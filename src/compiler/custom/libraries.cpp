@@ -24,7 +24,7 @@ std::string name_with_version(const OperatorLibrary::Operator& offered) {
 
 CustomLibraries::CustomLibraries(const CompileOptions& options,
                                  const std::vector<Target>& targets) {
-  const Target& slowest = targets.front();
+  const Target& slowest = targets.empty() ? known_targets().front() : targets.front();
   for (const std::string& path : options.custom_ops) {
     try {
       add(path, missing_features(slowest).empty() ? slowest : target_named("native"), options);

@@ -84,8 +84,8 @@ std::shared_ptr<const Result> build_and_run(Graph& program) {
   const std::string path = folder.path() + "/constants.om2";
   const CompileOptions defaults;
   Package package(path, defaults);
-  package.add(program, /*named=*/{}, std::move(info), Usage::kOnce);
-  package.finish({known_targets().front()});
+  package.add(program, /*named=*/{}, std::move(info), Hardware(), Usage::kOnce);
+  package.finish({.cpus = {known_targets().front()}});
   try {
     return std::make_shared<const Result>(Model(path).run({}));
   } catch (const Exception& failure) {

@@ -46,7 +46,7 @@ std::map<const Value*, Making> makings_of(const Graph& graph, const FixedValues&
 }
 
 /// The fixed values that the rest of the graph reads, or their operands where it pays not to fold.
-std::vector<Value*> choose_values(Graph& graph) {
+std::vector<Value*> choose_values(Graph& graph, const std::set<const Value*>& wanted) {
   const FixedValues fixed(graph);
   const std::map<const Value*, Making> makings = makings_of(graph, fixed);
   std::vector<Value*> pending;
@@ -67,7 +67,8 @@ std::vector<Value*> choose_values(Graph& graph) {
     if (!makings.contains(value) || !seen.insert(value).second) continue;
     const Making& making = makings.at(value);
     const double allowance = making.cost <= kCheapCost ? kCheapAllowance : kCostlyAllowance;
-    if (is_strided_view(*value->producer) || size_of(value) > 2 * making.source_bytes + allowance) {
+    const bool grows = size_of(value) > 2 * making.source_bytes + allowance;
+    if ((grows || is_strided_view(*value->producer)) && !wanted.contains(value)) {
       consider(operands_of(*value->producer));
     } else {
       chosen.push_back(value);
@@ -78,8 +79,10 @@ std::vector<Value*> choose_values(Graph& graph) {
 
 }  // namespace
 
-int64_t fold_constants(Graph& graph) {
-  const std::vector<Value*> values = choose_values(graph);
+int64_t fold_constants(Graph& graph) { return fold_constants_including(graph, {}); }
+
+int64_t fold_constants_including(Graph& graph, const std::set<const Value*>& wanted) {
+  const std::vector<Value*> values = choose_values(graph, wanted);
   // A failure is left for the run to report, and only if it takes that branch.
   const auto data = values.empty() ? std::nullopt : evaluate(graph, values);
   if (!data) return 0;

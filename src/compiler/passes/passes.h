@@ -5,7 +5,10 @@
 // name, and those of its views, stay true.
 #pragma once
 
+#include <set>
+
 #include "compiler/graph/graph.h"
+#include "compiler/hardware.h"
 
 namespace om2 {
 
@@ -29,11 +32,12 @@ int64_t fold_batch_norm(Graph& graph);
 /// program, so that no operation is written twice.
 /// Skips:  strided views of constants, which cost nothing, and whatever would grow a lot.
 int64_t fold_constants(Graph& graph);
+/// The same, but skips none of `wanted`.
+int64_t fold_constants_including(Graph& graph, const std::set<const Value*>& wanted);
 
 /// Marks the 3x3 convolutions for which Winograd's algorithm should be faster.
 /// Keeps:  the values, up to rounding; but an infinite or NaN input makes a whole patch of up to
-/// 4x4
-///         outputs NaN.
+///         4x4 outputs NaN.
 /// Needs:  convolutions that have absorbed no other node yet.
 int64_t choose_winograd(Graph& graph);
 
@@ -55,6 +59,8 @@ int64_t fuse_epilogues(Graph& graph);
 /// Joins matmul, softmax and matmul, with whatever scales and masks the scores.
 /// Needs:  fused epilogues.
 int64_t recognise_attention(Graph& graph);
+/// The same where the softmax is rounded to 16 bits too, as tensor cores do of themselves.
+int64_t recognise_narrow_attention(Graph& graph);
 
 /// Where several heads of a product share one matrix, splits the axis of heads into groups and
 /// their members. The repeated keys and values are then a strided view, and no copy.
@@ -63,5 +69,18 @@ int64_t split_grouped_heads(Graph& graph);
 /// Lets a matmul take a 16-bit weight variable as its right side, without widening it first.
 /// Needs:  to be last, as other passes expect float32 there.
 int64_t keep_variables_narrow(Graph& graph);
+
+/// Makes one matmul of those that multiply the same input by constants, such as a layer's queries,
+/// keys and values, which saves launches.
+/// Needs:  fused epilogues.
+/// Leaves: the joined weights as Concats, for fit_libraries to fold.
+int64_t merge_products(Graph& graph);
+
+/// The last step for a GPU, and not optional. Gives each product factors of one type, which has 16
+/// bits where that loses nothing or `precision` allows it. Leaves matmuls and convolutions with a
+/// LibraryEpilogue, and convolutions as fit_convolution says.
+/// Keeps:  the values, up to that precision; 16-bit rounding between a product and its bias,
+///         residual and ReLU is left out.
+void fit_libraries(Graph& graph, Precision precision);
 
 }  // namespace om2

@@ -15,21 +15,26 @@ namespace {
 struct Pass {
   std::string_view name;
   int64_t (*run)(Graph& graph);
+  std::optional<DeviceKind> only_for;
 };
+
+constexpr std::string_view kFitLibraries = "fit-libraries";
 
 constexpr Pass kPipeline[] = {
     {"inline-views", inline_views},
     {"recognise-norms", recognise_norms},
     {"fold-batch-norm", fold_batch_norm},
     {"fold-constants", fold_constants},  // Before fusion, which would mix them into the rest.
-    {"choose-winograd", choose_winograd},
+    {"choose-winograd", choose_winograd, DeviceKind::kCpu},
     {"sink-scales", sink_scales},
     {"fuse-maps", fuse_maps},
     {"recognise-gelu", recognise_gelu},
     {"fuse-epilogues", fuse_epilogues},
     {"recognise-attention", recognise_attention},
+    {"recognise-narrow-attention", recognise_narrow_attention, DeviceKind::kCuda},
     {"split-grouped-heads", split_grouped_heads},
-    {"keep-variables-narrow", keep_variables_narrow},
+    {"keep-variables-narrow", keep_variables_narrow, DeviceKind::kCpu},
+    {"merge-products", merge_products, DeviceKind::kCuda},
 };
 
 void require_among(const std::vector<std::string>& given, std::vector<std::string_view> known) {
@@ -63,11 +68,12 @@ std::vector<std::string_view> pass_names() {
 }
 
 void check_pass_names(const CompileOptions& options) {
-  require_among(options.print_after, {"all", "lower", "plan"});
+  require_among(options.print_after, {"all", "lower", kFitLibraries, "plan"});
   require_among(options.skip_passes, {"all"});
 }
 
-std::map<std::string, int64_t> run_pipeline(Graph& graph, const CompileOptions& options) {
+std::map<std::string, int64_t> run_pipeline(Graph& graph, const Hardware& hardware,
+                                            const CompileOptions& options) {
   conclude("lower", graph, options);
   std::map<std::string, int64_t> rewrites;
   for (const Pass& pass : kPipeline) {
@@ -75,9 +81,14 @@ std::map<std::string, int64_t> run_pipeline(Graph& graph, const CompileOptions& 
     const auto names_it = [&](const std::string& name) {
       return name == pass.name || name == "all";
     };
+    if (pass.only_for.value_or(hardware.device) != hardware.device) continue;
     if (std::ranges::any_of(options.skip_passes, names_it)) continue;
     rewrites[std::string(pass.name)] += pass.run(graph);
     conclude(pass.name, graph, options);
+  }
+  if (hardware.is_gpu()) {
+    fit_libraries(graph, hardware.precision);
+    conclude(kFitLibraries, graph, options);
   }
   return rewrites;
 }

@@ -5,6 +5,7 @@
 
 #include "compiler/compile.h"
 #include "compiler/graph/graph.h"
+#include "compiler/hardware.h"
 
 namespace om2 {
 
@@ -12,6 +13,7 @@ namespace om2 {
 void check_pass_names(const CompileOptions& options);
 
 /// Runs the passes, and gives how often each changed the graph.
-std::map<std::string, int64_t> run_pipeline(Graph& graph, const CompileOptions& options);
+std::map<std::string, int64_t> run_pipeline(Graph& graph, const Hardware& hardware,
+                                            const CompileOptions& options);
 
 }  // namespace om2

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/plan/layout.h"
+#include "compiler/plan/library_products.h"
 #include "compiler/plan/products.h"
 #include "compiler/plan/schedule.h"
 
@@ -33,11 +34,13 @@ void bind_extents(const Shape& to, const Shape& from, const std::vector<Dim>& sy
 
 class Planner {
  public:
-  Planner(Graph& graph, std::span<VariableInfo> variables)
+  Planner(Graph& graph, std::span<VariableInfo> variables, const Hardware& hardware)
       : graph_(graph),
         variables_(graph, variables),
         layouts_(graph.main, variables_.orders_of_results()),
-        schedule_(graph, variables_) {}
+        schedule_(graph, variables_) {
+    schedule_.plan().hardware = hardware;
+  }
 
   Plan run() {
     Destinations destinations;
@@ -144,12 +147,18 @@ class Planner {
     if (node.is<LibraryCall>()) return plan_call(node);
     if (is_view(node) && plan_view(node)) return;
     if (!is_placed(node.output())) place(node.output(), layouts_.choose(node, schedule_.plan()));
-    if (node.is<MatMul>()) return schedule_matmul(node, schedule_);
-    if (node.is<Conv>()) return schedule_conv(node, schedule_);
-    if (node.is<Attention>()) return schedule_attention(node, schedule_);
+    if (node.is<MatMul>() || node.is<Conv>() || node.is<Attention>()) return plan_product(node);
     if (node.is<Concat>()) return plan_concat(node);
     if (node.is<Scatter>()) schedule_.add_copy(node.output(), node.inputs[0], &node);
     schedule_.add_task(&node);
+  }
+
+  void plan_product(const Node& node) {
+    const bool on_gpu = schedule_.plan().hardware.is_gpu();
+    if (node.is<MatMul>())
+      return (on_gpu ? schedule_library_matmul : schedule_matmul)(node, schedule_);
+    if (node.is<Conv>()) return (on_gpu ? schedule_library_conv : schedule_conv)(node, schedule_);
+    on_gpu ? schedule_.add_task(&node, node.inputs) : schedule_attention(node, schedule_);
   }
 
   void add_check(Guard guard, const Node& node) {
@@ -357,8 +366,8 @@ std::vector<Value*> values_used_by(const Task& task) {
   return values;
 }
 
-Plan make_plan(Graph& graph, std::span<VariableInfo> variables) {
-  Plan plan = Planner(graph, variables).run();
+Plan make_plan(Graph& graph, std::span<VariableInfo> variables, const Hardware& hardware) {
+  Plan plan = Planner(graph, variables, hardware).run();
   for (size_t variable = 0; variable < variables.size(); ++variable) {
     const Value* initial = graph.variables[variable].initial;
     if (initial == nullptr) continue;

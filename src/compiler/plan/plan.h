@@ -8,6 +8,7 @@
 
 #include "archive/variable_info.h"
 #include "compiler/graph/graph.h"
+#include "compiler/hardware.h"
 #include "compiler/plan/storage.h"
 #include "compiler/plan/weights.h"
 
@@ -92,6 +93,7 @@ struct Stage {
 };
 
 struct Plan {
+  Hardware hardware;
   std::vector<Value*> inputs;
   std::vector<const Value*> variables;  // What each holds before the run; null if it is not read.
   std::vector<VariableRead> variable_reads;
@@ -105,7 +107,7 @@ struct Plan {
 /// Chooses layouts and kernels, and gives every tensor its place and lifetime. The copies that this
 /// takes are added to `graph`, outside its blocks. What it decides of the graph's variables is
 /// entered in `variables`.
-Plan make_plan(Graph& graph, std::span<VariableInfo> variables);
+Plan make_plan(Graph& graph, std::span<VariableInfo> variables, const Hardware& hardware);
 
 /// Checks that each buffer is alive wherever a task uses it.
 void check_plan(const Plan& plan);

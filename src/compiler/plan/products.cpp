@@ -88,16 +88,6 @@ Value* packed_filters(const Node& node, Algorithm algorithm, Schedule& schedule)
   return packed;
 }
 
-bool is_pointwise(const Node& node, const Storage& input) {
-  const Conv& conv = *node.as<Conv>();
-  const Shape& shape = node.inputs[0]->shape;
-  return conv.groups == 1 && product(part(node.inputs[1]->shape, 2)) == 1 &&
-         product(to_shape(conv.strides)) == 1 &&
-         conv.leading_pads == Shape(conv.leading_pads.size(), 0) &&
-         part(shape, 2) == part(node.output()->shape, 2) &&
-         merged_stride(shape, input.strides, pixel_axes(shape.size()));
-}
-
 Algorithm choose_algorithm(const Node& node, const Value* x, Schedule& schedule) {
   const Conv& conv = *node.as<Conv>();
   const Shape& filters = node.inputs[1]->shape;
@@ -123,6 +113,16 @@ std::vector<size_t> pixel_axes(size_t rank) {
   std::vector<size_t> axes = with_innermost(rank, 1);
   axes.pop_back();
   return axes;
+}
+
+bool is_pointwise(const Node& node, const Storage& input) {
+  const Conv& conv = *node.as<Conv>();
+  const Shape& shape = node.inputs[0]->shape;
+  return conv.groups == 1 && product(part(node.inputs[1]->shape, 2)) == 1 &&
+         product(to_shape(conv.strides)) == 1 &&
+         conv.leading_pads == Shape(conv.leading_pads.size(), 0) &&
+         part(shape, 2) == part(node.output()->shape, 2) &&
+         merged_stride(shape, input.strides, pixel_axes(shape.size()));
 }
 
 void schedule_matmul(const Node& node, Schedule& schedule) {

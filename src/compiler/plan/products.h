@@ -16,4 +16,7 @@ void schedule_attention(const Node& node, Schedule& schedule);
 /// The axes of a convolution's input or output that count its pixels.
 std::vector<size_t> pixel_axes(size_t rank);
 
+/// Whether a convolution is a matmul of its pixels.
+bool is_pointwise(const Node& node, const Storage& input);
+
 }  // namespace om2

@@ -11,10 +11,13 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <filesystem>
 #include <map>
+#include <sstream>
 #include <system_error>
 
 #include "base/error.h"
+#include "compiler/toolchain/folders.h"
 
 namespace om2 {
 namespace {
@@ -135,7 +138,22 @@ class Child {
   Outcome outcome_;
 };
 
+std::optional<std::string> program_at(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!is_regular_file(path, ignored) || access(path.c_str(), X_OK) != 0) return std::nullopt;
+  return absolute(path);  // Links stay: clang and ccache act on the name that they are called by.
+}
+
 }  // namespace
+
+std::optional<std::string> find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return program_at(name);
+  std::istringstream folders(environment_variable("PATH"));
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (auto path = program_at(std::filesystem::path(folder) / name)) return path;
+  }
+  return std::nullopt;
+}
 
 void run_commands(const std::vector<Command>& commands, const std::string& folder,
                   const std::function<void(size_t index, const Outcome&)>& finished,

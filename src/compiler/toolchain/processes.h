@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,9 @@ namespace om2 {
 
 /// An absolute path to a program, and its arguments.
 using Command = std::vector<std::string>;
+
+/// The absolute path of a program that is given by its path, or by its name on PATH.
+std::optional<std::string> find_program(const std::string& name);
 
 struct Outcome {
   std::string failure;  // "exited with status 1"; empty for success.

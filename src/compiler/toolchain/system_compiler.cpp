@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include <filesystem>
 #include <optional>
 #include <sstream>
 
@@ -23,21 +21,6 @@ std::vector<std::string> user_flags() {
   std::vector<std::string> flags;
   for (std::string word; words >> word;) flags.push_back(word);
   return flags;
-}
-
-std::optional<std::string> program_at(const std::filesystem::path& path) {
-  std::error_code ignored;
-  if (!is_regular_file(path, ignored) || access(path.c_str(), X_OK) != 0) return std::nullopt;
-  return absolute(path);  // Links stay: clang and ccache act on the name that they are called by.
-}
-
-std::optional<std::string> find_program(const std::string& name) {
-  if (name.find('/') != std::string::npos) return program_at(name);
-  std::istringstream folders(environment_variable("PATH"));
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (auto path = program_at(std::filesystem::path(folder) / name)) return path;
-  }
-  return std::nullopt;
 }
 
 std::string find_compiler() {
