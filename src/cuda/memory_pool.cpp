@@ -42,6 +42,8 @@ void MemoryPool::free(std::byte* memory) noexcept {
 }
 
 void MemoryPool::trim() noexcept {
+  // A framework that was lent an output lets go of it before its kernels have read it.
+  cuStreamSynchronize(CU_STREAM_LEGACY);
   cuStreamSynchronize(stream_.get());  // Until then the pool counts freed blocks as in use.
   cuMemPoolTrimTo(pool_.get(), 0);
 }
