@@ -144,8 +144,8 @@ void Workspace::run(std::span<const om2_value> inputs, const om2_run_options& op
 
 int Workspace::run_traced(const Tracer& tracer) noexcept {
   const int failed = guarded([&] {
-    if (!trace_)
-      trace_ = std::make_unique<RunTrace>(program_, static_cast<om2_frame&>(*this), site_.queue);
+    const om2_frame& frame = *this;
+    if (!trace_) trace_ = std::make_unique<RunTrace>(program_, frame, site_.queue);
     trace_->begin_run(tracer, threads);
   });
   if (failed != 0) return failed;
