@@ -3,6 +3,7 @@
 #include "cuda/cublas_matmul.h"
 
 #include <cublasLt.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -14,11 +15,12 @@ constexpr int64_t kMostBatch = 65535;  // Some kernels put it on the grid's thir
 
 void check(cublasStatus_t status, const char* call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE) {
-    throw Declined{};
-  }
   if (status == CUBLAS_STATUS_ALLOC_FAILED) throw_device_full(call);
-  throw_failed(call, cublasLtGetStatusName(status));
+  const std::string cause = fmt::format("{} failed: {}", call, cublasLtGetStatusName(status));
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE) {
+    throw Declined(cause);
+  }
+  throw library_error(cause);
 }
 
 template <class T>
@@ -28,7 +30,8 @@ void set(cublasLtMatrixLayoutOpaque_t& layout, cublasLtMatrixLayoutAttribute_t n
 
 template <class T>
 void set(cublasLtMatmulDescOpaque_t& operation, cublasLtMatmulDescAttributes_t name, T value) {
-  OM2_CHECKED(cublasLtMatmulDescSetAttribute, &operation, name, &value, sizeof(T));
+  OM2_CHECKED(cublasLtMatmulDescSetAttribute, &operation, name, static_cast<const void*>(&value),
+              sizeof(T));
 }
 
 template <class T>
@@ -39,7 +42,7 @@ void set(cublasLtMatmulPreferenceOpaque_t& wishes, cublasLtMatmulPreferenceAttri
 
 cublasLtMatrixLayoutOpaque_t layout_of(const om2_cuda_matrices& matrices, int64_t type,
                                        int64_t batch, int64_t rows, int64_t columns) {
-  if (std::max({rows, columns, matrices.leading}) > INT32_MAX) throw Declined{};
+  if (std::max({rows, columns, matrices.leading}) > INT32_MAX) throw Declined("a huge matrix");
   if (matrices.transposed == 0) std::swap(rows, columns);
   const cudaDataType_t data_type = type == OM2_FLOAT32   ? CUDA_R_32F
                                    : type == OM2_FLOAT16 ? CUDA_R_16F
@@ -128,7 +131,7 @@ Plan plan_part(cublasLtHandle_t handle, const om2_cuda_matmul& task, int64_t bat
   int found = 0;
   OM2_CHECKED(cublasLtMatmulAlgoGetHeuristic, handle, &operation, &a, &b, &c, &d, &wishes, 1, &best,
               &found);
-  if (found == 0) throw Declined{};
+  if (found == 0) throw Declined("no algorithm");
   const uint64_t workspace_bytes = best.workspaceSize == 0 ? 0 : kMostWorkspace;
   void* workspace = first.workspace(workspace_bytes);
 
@@ -144,17 +147,19 @@ Plan plan_part(cublasLtHandle_t handle, const om2_cuda_matmul& task, int64_t bat
 
 }  // namespace
 
-CublasHandle new_cublas_handle() {
+CublasHandle new_cublas_handle() try {
   cublasLtHandle_t handle = nullptr;
   OM2_CHECKED(cublasLtCreate, &handle);
   return own(handle, cublasLtDestroy);
+} catch (const Declined& error) {
+  throw library_error(error.cause());  // No slower way should hide this.
 }
 
 Plan plan_matmul(cublasLtContext* handle, const om2_cuda_matmul& task, const FirstLaunch& first) {
-  if (task.k == 0) throw Declined{};
+  if (task.k == 0) throw Declined("an empty sum");
   // The heuristic may choose a kernel that faults on any other bias.
   if (task.product.has_bias != 0 && alignment_of(first.operands.bias) < kMostAlignment) {
-    throw Declined{};
+    throw Declined("a misaligned bias");
   }
   if (task.batch <= kMostBatch) return first.tried(plan_part(handle, task, task.batch, first));
 

@@ -14,8 +14,7 @@ struct Search {
   bool compiles;  // Which takes up to seconds.
 };
 
-/// A fused convolution gets only the first: a good engine and a pass for the epilogue beat the
-/// rest.
+/// A fused convolution gets only the first: the others lose to a pass for the epilogue.
 constexpr Search kSearches[] = {
     {CUDNN_HEUR_MODE_A, false}, {CUDNN_HEUR_MODE_FALLBACK, false}, {CUDNN_HEUR_MODE_A, true}};
 
@@ -46,7 +45,7 @@ Plan plan_engine(cudnnHandle_t handle, const Descriptor& configuration,
                               .finalize();
   const int64_t bytes =
       plan.values<int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1).at(0);
-  if (bytes > kMostWorkspace) throw Declined{};
+  if (bytes > kMostWorkspace) throw Declined("a huge workspace");
   void* workspace = first.workspace(bytes);
   return first.tried([=](const Operands& operands, CUstream stream) {
     OM2_CHECKED(cudnnSetStream, handle, stream);
@@ -77,16 +76,18 @@ Plan plan_best(cudnnHandle_t handle, const Descriptor& graph, Search search,
 
 }  // namespace
 
-CudnnHandle new_cudnn_handle() {
+CudnnHandle new_cudnn_handle() try {
   cudnnHandle_t handle = nullptr;
   OM2_CHECKED(cudnnCreate, &handle);
   return own(handle, cudnnDestroy);
+} catch (const Declined& error) {
+  throw library_error(error.cause());  // No slower way should hide this.
 }
 
 Plan plan_convolution(cudnnContext* handle, const om2_cuda_convolution& task,
                       const FirstLaunch& first) {
   const bool fused = has_epilogue(task.product);
-  if (fused && task.groups > 1) throw Declined{};     // The engines made for groups do not fuse.
+  if (fused && task.groups > 1) throw Declined("the engines made for groups do not fuse");
   OM2_CHECKED(cudnnSetStream, handle, first.stream);  // Its last one may have been destroyed.
   const Descriptor graph = Descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
                                .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations_of(task))
@@ -98,7 +99,7 @@ Plan plan_convolution(cudnnContext* handle, const om2_cuda_convolution& task,
     if (plan) return plan;
     if (fused) break;
   }
-  throw Declined{};
+  throw Declined("no engine");
 }
 
 }  // namespace om2::cuda

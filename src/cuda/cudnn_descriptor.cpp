@@ -20,15 +20,17 @@ std::vector<cudnnBackendDescriptor_t> handles_of(std::span<const Descriptor> des
 
 void check(cudnnStatus_t status, const char* call) {
   if (status == CUDNN_STATUS_SUCCESS) return;
-  const int category = CUDNN_STATUS_CATEGORY(status);
-  if (category == CUDNN_STATUS_NOT_SUPPORTED || category == CUDNN_STATUS_BAD_PARAM ||
-      status == CUDNN_STATUS_INTERNAL_ERROR_COMPILATION_FAILED) {
-    throw Declined{};
-  }
   if (status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED) throw_device_full(call);
   std::array<char, 512> detail{};
   cudnnGetLastErrorString(detail.data(), detail.size());
-  throw_failed(call, fmt::format("{} {}", cudnnGetErrorString(status), detail.data()));
+  const std::string cause =
+      fmt::format("{} failed: {} {}", call, cudnnGetErrorString(status), detail.data());
+  const int category = CUDNN_STATUS_CATEGORY(status);
+  if (category == CUDNN_STATUS_NOT_SUPPORTED || category == CUDNN_STATUS_BAD_PARAM ||
+      status == CUDNN_STATUS_INTERNAL_ERROR_COMPILATION_FAILED) {
+    throw Declined(cause);
+  }
+  throw library_error(cause);
 }
 
 Descriptor::Descriptor(cudnnBackendDescriptorType_t kind) {

@@ -24,7 +24,7 @@ Descriptor tensor(Id id, int64_t type, int64_t count, int64_t channels, Extents 
     stride *= extents[axis];
   }
   strides[0] = stride;
-  if (stride * count == 0) throw Declined{};
+  if (stride * count == 0) throw Declined("an empty sum");
   const bool between = id >= kSum;
   const cudnnDataType_t data_type = between || type == OM2_FLOAT32 ? CUDNN_DATA_FLOAT
                                     : type == OM2_FLOAT16          ? CUDNN_DATA_HALF
@@ -105,7 +105,7 @@ std::vector<Descriptor> operations_of(const om2_cuda_convolution& task) {
   };
   const Descriptor result = like_result(kResult);
   if (!has_epilogue(product)) return {convolve(task, result)};
-  if (product.has_bias == 0 || scale_of(product) != 1) throw Declined{};
+  if (product.has_bias == 0 || scale_of(product) != 1) throw Declined("no such pattern");
 
   const Descriptor bias =
       tensor(kBias, product.result_type, 1, task.out_channels, Extents(outputs.size(), 1));

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/error.h"
-
 namespace om2::cuda {
 namespace {
 
@@ -44,10 +42,10 @@ void throw_device_full(std::string_view what) {
               "use smaller inputs or a 16-bit precision, or free some of the GPU's memory");
 }
 
-void throw_failed(const char* call, std::string_view why) {
-  throw Error(Fault::kTarget, fmt::format("{} failed: {}", call, why),
-              "check that the GPU has free memory, and that cuBLAS and cuDNN are installed whole "
-              "and suit the driver");
+Error library_error(const std::string& cause) {
+  return {Fault::kTarget, cause,
+          "check that the GPU has free memory, and that cuBLAS and cuDNN are installed whole "
+          "and suit the driver"};
 }
 
 Stream new_stream() {

@@ -5,7 +5,10 @@
 #include <cuda.h>
 
 #include <memory>
+#include <string>
 #include <string_view>
+
+#include "base/error.h"
 
 /// Calls the function, and passes its status to the check() for that type of status.
 #define OM2_CHECKED(function, ...) check(function(__VA_ARGS__), #function)
@@ -16,8 +19,8 @@ void check(CUresult status, const char* call);
 
 /// Throws Fault::kMemory.
 [[noreturn]] void throw_device_full(std::string_view what);
-/// Throws Fault::kTarget.
-[[noreturn]] void throw_failed(const char* call, std::string_view why);
+/// For a failure in cuBLAS or cuDNN.
+Error library_error(const std::string& cause);
 
 /// Makes a context current for a while. It is fit for destructors: if the driver has gone, as after
 /// a fork or at exit, the calls that follow say so.

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <functional>
+#include <string>
 
 #include "cuda/driver.h"
 #include "cuda/operands.h"
@@ -16,7 +17,9 @@ namespace om2::cuda {
 using Plan = std::function<void(const Operands&, CUstream)>;
 
 /// Thrown when a library has no way to do what is asked. Nothing but the result has been written.
-struct Declined {};
+struct Declined : Error {
+  explicit Declined(const std::string& why) : Error(library_error(why)) {}
+};
 
 /// Gives an empty plan if `make` is declined.
 template <class Make>

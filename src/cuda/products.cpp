@@ -12,7 +12,8 @@ constexpr size_t kMostPlans = 2048;
 constexpr uint64_t kLeastWorkspace = 32 << 20;
 
 /// Ours keeps a NaN, as ONNX's does, at the price of a pass over the result. Theirs may give zero.
-constexpr bool kLibrariesDoRelu = true;
+template <class Task>
+constexpr bool kLibraryDoesRelu = true;
 
 template <class Task>
 Task task_of(std::span<const int64_t> scalars) {
@@ -47,11 +48,9 @@ om2_cuda_product rest_of(om2_cuda_product product, const om2_cuda_product& done)
 }  // namespace
 
 std::shared_ptr<const Plan> Products::launch(Kernel::Kind kind, const DeviceLaunch& launch,
-                                             CUstream stream) try {
+                                             CUstream stream) {
   return kind == Kernel::Kind::kMatmul ? launch_as<om2_cuda_matmul>(kind, launch, stream)
                                        : launch_as<om2_cuda_convolution>(kind, launch, stream);
-} catch (const Declined&) {
-  throw_failed("a product", "its library refused what it had accepted before");
 }
 
 void Products::tidy() {
@@ -81,7 +80,7 @@ std::shared_ptr<const Plan> Products::launch_as(Kernel::Kind kind, const DeviceL
 template <class Task>
 Plan Products::plan(const Task& task, const FirstLaunch& first) {
   Task part = task;
-  if (!kLibrariesDoRelu) part.product.has_relu = 0;
+  if (!kLibraryDoesRelu<Task>) part.product.has_relu = 0;
   const auto ask_library = [&] { return plan_in_library(part, first); };
   Plan start = unless_declined(ask_library);
   if (!start && has_epilogue(part.product)) {

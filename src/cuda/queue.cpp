@@ -140,11 +140,9 @@ class Queue final : public DeviceQueue {
     require_invariant(launch.operands.size() + launch.scalars.size() <= kMostArgumentWords,
                       "a task has too many arguments");
     arguments_.call = {failure_.get(), launch.task};
-    const auto scalars =
-        std::ranges::transform(launch.operands, arguments_.words.begin(), [](void* operand) {
-          return reinterpret_cast<int64_t>(operand);
-        }).out;
-    std::ranges::copy(launch.scalars.subspan(2), scalars);
+    int64_t* word = arguments_.words.data();
+    for (void* operand : launch.operands) *word++ = reinterpret_cast<int64_t>(operand);
+    std::ranges::copy(launch.scalars.subspan(2), word);
     kernel.launch({launch.scalars[0], launch.scalars[1]}, &arguments_, stream);
     return nullptr;
   }
