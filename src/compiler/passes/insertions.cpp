@@ -6,18 +6,25 @@ namespace om2 {
 
 Insertions::Insertions(Graph& graph) : graph_(graph) {
   for_each_block(graph.main, [&](const Block& block) {
-    for (const Value* parameter : block.parameters) blocks_[parameter] = &block;
+    for (const Node* node : block.nodes) blocks_[node] = &block;
   });
 }
 
-void Insertions::after(const Value* value, Node* node) {
-  if (value->producer != nullptr) return after_[value->producer].push_back(node);
-  first_[value->data ? &graph_.main : blocks_.at(value)].push_back(node);
+void Insertions::before(const Node& place, Node* node) {
+  blocks_[node] = &block_of(place);
+  before_[&place].push_back(node);
 }
 
-void Insertions::first_after(const Node& place, Node* node) {
+void Insertions::right_after(const Node& place, Node* node) {
+  blocks_[node] = &block_of(place);
   std::vector<Node*>& following = after_[&place];
   following.insert(following.begin(), node);
+}
+
+void Insertions::as_soon_as(const Value* value, const Block& block, Node* node) {
+  blocks_[node] = &block;
+  const bool is_made_here = value->producer != nullptr && &block_of(*value->producer) == &block;
+  (is_made_here ? after_[value->producer] : first_[&block]).push_back(node);
 }
 
 Value* Insertions::map_before(const Node& reader, const Shape& shape, const Expr& body) {

@@ -13,11 +13,13 @@ class Insertions {
  public:
   explicit Insertions(Graph& graph);
 
-  void before(const Node& place, Node* node) { before_[&place].push_back(node); }
-  /// As early as `value` exists.
-  void after(const Value* value, Node* node);
+  const Block& block_of(const Node& node) const { return *blocks_.at(&node); }
+
+  void before(const Node& place, Node* node);
   /// Ahead of the others that follow `place`.
-  void first_after(const Node& place, Node* node);
+  void right_after(const Node& place, Node* node);
+  /// As early in `block` as `value`, which it can see, exists.
+  void as_soon_as(const Value* value, const Block& block, Node* node);
   /// A map that runs before `reader`, on its behalf. Gives its output.
   Value* map_before(const Node& reader, const Shape& shape, const Expr& body);
 
@@ -27,7 +29,7 @@ class Insertions {
   void emit(Node* node, std::vector<Node*>& nodes);
 
   Graph& graph_;
-  std::map<const Value*, const Block*> blocks_;  // By parameter.
+  std::map<const Node*, const Block*> blocks_;
   std::map<const Node*, std::vector<Node*>> before_, after_;
   std::map<const Block*, std::vector<Node*>> first_;
 };

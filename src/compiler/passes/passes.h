@@ -46,6 +46,10 @@ int64_t choose_winograd(Graph& graph);
 /// Keeps:  the values, up to rounding.
 int64_t sink_scales(Graph& graph);
 
+/// Where a product reads a 16-bit tensor through a reshape or a transpose, widens it before that
+/// view. The rounding then joins the producer, and fit_libraries leaves a view of its output.
+int64_t widen_before_views(Graph& graph);
+
 /// Moves maps into the expressions that read them, where fusion.h allows it.
 int64_t fuse_maps(Graph& graph);
 

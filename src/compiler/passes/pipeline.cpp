@@ -27,6 +27,7 @@ constexpr Pass kPipeline[] = {
     {"fold-constants", fold_constants},  // Before fusion, which would mix them into the rest.
     {"choose-winograd", choose_winograd, DeviceKind::kCpu},
     {"sink-scales", sink_scales},
+    {"widen-before-views", widen_before_views, DeviceKind::kCuda},
     {"fuse-maps", fuse_maps},
     {"recognise-gelu", recognise_gelu},
     {"fuse-epilogues", fuse_epilogues},

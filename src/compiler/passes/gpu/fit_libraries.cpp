@@ -50,6 +50,10 @@ class Fitter {
            (may_round_to(type) || narrower_.is_exactly(value, type));
   }
 
+  Value* narrow_for(const Node& node, Value* value, ElementType type) {
+    return narrower_.narrow(value, type, insertions_.block_of(node));
+  }
+
   ElementType factor_type(const Node& node) {
     constexpr ElementType kNarrow[] = {ElementType::kF16, ElementType::kBF16};
     for (const ElementType type : kNarrow) {
@@ -72,7 +76,7 @@ class Fitter {
       // Attention rounds keys and values as it reads them, so a cache needs no copy.
       const bool stays = node.is<Attention>() && &input != node.inputs.data() &&
                          !narrower_.is_free_to_narrow(input);
-      if (!stays) input = narrower_.narrow(input, type);
+      if (!stays) input = narrow_for(node, input, type);
     }
   }
 
@@ -98,7 +102,7 @@ class Fitter {
     const LibraryEpilogue steps = steps_of(start, type, node);
 
     if (start.part == node.epilogue) {
-      if (type != kF32 && may_narrow(node.output(), type)) narrower_.narrow(node.output(), type);
+      if (type != kF32 && may_narrow(node.output(), type)) narrow_for(node, node.output(), type);
       if (node.output()->type == type) {
         node.epilogue = steps.expression(node);
         narrower_.pin(node.output());
@@ -128,7 +132,7 @@ class Fitter {
     }
     if (start.residual.exists()) {
       const Expr view =
-          load_at(narrower_.narrow(start.residual->value, type), start.residual->args);
+          load_at(narrow_for(node, start.residual->value, type), start.residual->args);
       steps.residual = insertions_.map_before(node, shape, view);
     }
     return steps;

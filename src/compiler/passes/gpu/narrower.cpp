@@ -71,20 +71,20 @@ bool Narrower::is_free_to_narrow(const Value* value) const {
          (stored_by(*value->producer) != nullptr || value->producer->is<Concat>());
 }
 
-Value* Narrower::narrow(Value* value, ElementType type, int depth) {
+Value* Narrower::narrow(Value* value, ElementType type, const Block& block, int depth) {
+  if (const auto found = replaced_.find(value); found != replaced_.end()) value = found->second;
   if (value->type == type) return value;
-  Value*& twin = twins_[{value, type}];
+  Value*& twin = twins_[{value, type, &block}];
   if (twin != nullptr) return twin;
   const bool is_free = depth < kMostDepth && is_free_to_narrow(value);
   if (!is_made_by_view(value)) {
-    if (is_free && !value->data && !replaced_.contains(value)) {
-      return twin = store_narrow(value, type, depth);
-    }
+    if (is_free && !value->data) return store_narrow(value, type, depth);
   } else if (is_free || (depth < kMostDepth && repeats_elements(*value->producer))) {
     const Expr& view = value->producer->body;
-    return twin = map_after(value, load_at(narrow(view->value, type, depth + 1), view->args));
+    Value* source = narrow(view->value, type, block, depth + 1);
+    return twin = map_after(value, block, load_at(source, view->args));
   }
-  return twin = map_after(value, cast(load(value, loop_index(value->shape)), type));
+  return twin = map_after(value, block, cast(load(value, loop_index(value->shape)), type));
 }
 
 Value* Narrower::store_narrow(Value* value, ElementType type, int depth) {
@@ -92,14 +92,15 @@ Value* Narrower::store_narrow(Value* value, ElementType type, int depth) {
   if (Expr* stored = stored_by(producer)) {
     *stored = cast(*stored, type);
   } else {
-    for (Value*& part : producer.inputs) part = narrow(part, type, depth + 1);
+    const Block& block = insertions_.block_of(producer);
+    for (Value*& part : producer.inputs) part = narrow(part, type, block, depth + 1);
   }
   Value* twin = graph_.new_value(type, value->shape);
   twin->name = value->name;
   twin->producer = &producer;
   producer.outputs = {twin};
   // For the readers that cannot be redirected.
-  insertions_.first_after(producer,
+  insertions_.right_after(producer,
                           graph_.new_node({.primitive = Map{},
                                            .outputs = {value},
                                            .body = widen(load(twin, loop_index(twin->shape))),
@@ -107,12 +108,12 @@ Value* Narrower::store_narrow(Value* value, ElementType type, int depth) {
   return replaced_[value] = twin;
 }
 
-Value* Narrower::map_after(const Value* value, const Expr& body) {
+Value* Narrower::map_after(const Value* value, const Block& block, const Expr& body) {
   Node map{
       .primitive = Map{}, .outputs = {graph_.new_value(body.type(), value->shape)}, .body = body};
   if (value->producer != nullptr) map.origins = value->producer->origins;
   Node* added = graph_.new_node(std::move(map));
-  insertions_.after(value, added);
+  insertions_.as_soon_as(value, block, added);
   return added->output();
 }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "compiler/passes/insertions.h"
@@ -19,8 +20,9 @@ class Narrower {
   /// needs a copy.
   bool is_free_to_narrow(const Value* value) const;
 
-  /// The twin. If it was free, all readers of `value` get rounded elements from now on.
-  Value* narrow(Value* value, ElementType type, int depth = 0);
+  /// The twin, for a reader in `block`. If it was free, all readers of `value` get rounded
+  /// elements from now on.
+  Value* narrow(Value* value, ElementType type, const Block& block, int depth = 0);
   /// Makes `value` keep its precision too.
   void pin(const Value* value) { pinned_.insert(value); }
   /// Lets the node's expressions read such twins directly.
@@ -28,12 +30,12 @@ class Narrower {
 
  private:
   Value* store_narrow(Value* value, ElementType type, int depth);
-  Value* map_after(const Value* value, const Expr& body);
+  Value* map_after(const Value* value, const Block& block, const Expr& body);
 
   Graph& graph_;
   Insertions& insertions_;
   std::set<const Value*> pinned_;
-  std::map<std::pair<const Value*, ElementType>, Value*> twins_;
+  std::map<std::tuple<const Value*, ElementType, const Block*>, Value*> twins_;
   std::map<std::pair<const Value*, ElementType>, bool> exact_;
   std::map<const Value*, Value*> replaced_;  // By the twins that their producers store.
 };
