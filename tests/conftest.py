@@ -50,6 +50,7 @@ def pytest_collection_modifyitems(config, items):
             config.hook.pytest_deselected(items=marked)
             config.stash[LEFT_OUT][reason] = len(marked)
             items[:] = [item for item in items if not item.get_closest_marker(marker)]
+    items.sort(key=lambda item: bool(item.get_closest_marker("alone")))  # When few must wait.
     if hasattr(config, "workeroutput"):
         config.workeroutput["left_out"] = config.stash[LEFT_OUT]
 

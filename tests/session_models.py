@@ -2,6 +2,7 @@
 
 import numpy as np
 
+import om2
 from small_models import parse
 
 CACHE = "past.*=present.*"
@@ -99,6 +100,24 @@ class Conversation:
     def assert_held_by(self, session):
         for name, value in self.cache.items():
             np.testing.assert_array_equal(session.get(f"past.{name}"), value)
+
+
+def truncate_and_fork_at_random(model, count):
+    choose = np.random.default_rng(0)
+    branches = [(om2.Session(model), Conversation(2))]
+    branches[0][1].step(model, branches[0][0])
+    for action in choose.integers(5, size=count):
+        session, conversation = branches[choose.integers(len(branches))]
+        if action == 0:
+            branches = [*branches[-4:], (session.fork(), conversation.copy())]
+        elif action == 1:
+            length = int(choose.integers(conversation.cache["k"].shape[2] + 1))
+            session.truncate(length)
+            conversation.truncate(length)
+        else:
+            conversation.step(model, session, int(action) - 1)
+        for session, conversation in branches:
+            conversation.assert_held_by(session)
 
 
 def layer(w, *, transposed=False):

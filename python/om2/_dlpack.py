@@ -29,6 +29,8 @@ def gpu_of(value: Any) -> int | None:
 def borrow(name: str, value: Any, stream: int | None) -> _native.Tensor:
     """The tensor in place. Its producer makes `stream` wait for whatever still writes it."""
     try:
+        if hasattr(value, "is_neg") and value.is_neg():  # PyTorch would export it without the sign.
+            raise BufferError("it is a negated view, which needs resolve_neg()")
         try:
             capsule = value.__dlpack__(stream=stream, max_version=(1, 0))
         except TypeError:  # A producer from before DLPack 1.0.

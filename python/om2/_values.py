@@ -97,20 +97,22 @@ def encode(
 
 
 def _encode_tensor(name: str, value: Any, port: Port | None) -> _native.Encoded:
-    if _dlpack.is_foreign(value):
-        if (gpu := _dlpack.gpu_of(value)) is not None:
-            raise ArgumentError(
-                explained(
-                    f"input '{name}' is on cuda:{gpu}, and the model is on the CPU",
-                    'copy the tensor to the host, or load the model with device="cuda"',
-                )
+    if not _dlpack.is_foreign(value):
+        return pack(name, as_array(name, value, port))
+    if (gpu := _dlpack.gpu_of(value)) is not None:
+        raise ArgumentError(
+            explained(
+                f"input '{name}' is on cuda:{gpu}, and the model is on the CPU",
+                'copy the tensor to the host, or load the model with device="cuda"',
             )
-        with suppress(ArgumentError):  # NumPy may yet make a dense copy.
-            return _dlpack.borrow(name, value, None)
-        if not hasattr(value, "__array__"):
-            with suppress(BufferError, RuntimeError, TypeError):
-                value = np.from_dlpack(value)
-    return pack(name, as_array(name, value, port))
+        )
+    try:
+        return _dlpack.borrow(name, value, None)
+    except ArgumentError:
+        with suppress(BufferError, RuntimeError, TypeError):  # NumPy may yet make a dense copy.
+            to_array: Any = np.asarray if hasattr(value, "__array__") else np.from_dlpack
+            return pack(name, to_array(value))
+        raise
 
 
 def decode(value: Any) -> Any:

@@ -1,4 +1,3 @@
-import gc
 import hashlib
 
 import pytest
@@ -31,10 +30,3 @@ def load(build, cuda):
     return lambda model, device="cuda", **options: om2.load(
         build(model, **{"targets": cuda.target} | options), device=device
     )
-
-
-@pytest.fixture
-def empty_device(cuda):
-    """No model or tensor of an earlier test is left."""
-    gc.collect()
-    assert om2.stats().weights.count == 0

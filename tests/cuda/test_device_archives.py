@@ -86,16 +86,17 @@ def test_a_machine_that_lacks_cuda(build, program, monkeypatch, lacking):
 def test_the_program(program, cuda):
     save(dense(), program.folder / "model.onnx")
     compiled = program.json("compile", "model.onnx", "--target", f"native,{cuda.target}")
-    inspected = program.json("inspect", "model.om2")
-    assert inspected["models"] == compiled["models"]
-    assert any(target["name"].startswith("cuda") for target in inspected["targets"])
+    parts = [program.json("inspect", "model.om2", "--device", d) for d in ("cpu", "cuda")]
+    whole, cpu, gpu = (report["models"][0] for report in (compiled, *parts))
+    assert gpu["targets"] == [cuda.target] and whole["inputs"] == cpu["inputs"] == gpu["inputs"]
+    assert sorted(cpu["targets"] + gpu["targets"]) == sorted(whole["targets"])
     for device in ("cpu", "cuda"):
         flags = ["model.om2", "--device", device, "--input", "x.npy"]
         report = program.json("run", *flags, "-o", "y.npz")
         assert report["target"].startswith("cuda") == (device == "cuda")
         assert_dense(dict(np.load(program.folder / "y.npz")), rows(3))
     assert program.json("bench", *flags, "--runs", "5")["runs"] == 5
-    assert "MatMul" in program("profile", *flags, "--runs", "2")
+    assert "matmul" in program("profile", *flags, "--runs", "2")
     program.refuses("run", "model.om2", "--device", "cuda:99", saying=["cuda:99"])
 
 

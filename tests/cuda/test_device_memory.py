@@ -1,6 +1,8 @@
 """What models share on a GPU, what they give back, and a GPU that is full."""
 
 import gc
+from contextlib import nullcontext
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from cuda_models import TABLE_BYTES, encoder, encoder_inputs, growing, large_tab
 import om2
 from session_models import CACHE, Conversation, attention
 
-pytestmark = [pytest.mark.alone, pytest.mark.usefixtures("empty_device")]
+pytestmark = pytest.mark.alone
 
 IDS = {"ids": np.array([7, 12000])}
 
@@ -35,11 +37,19 @@ def slack(cuda):
     return 4 << 20 if cuda.is_real else 0
 
 
+def stored():
+    """Once the models of earlier tests have gone."""
+    gc.collect()
+    stats = om2.stats()
+    return {item for item in stats.kernels.items + stats.weights.items if item.device != "cpu"}
+
+
 def assert_rows(model):
     assert model.run(IDS)["rows"][:, [0, -1]].tolist() == [[7, 7], [12000, 12000]]
 
 
 def test_two_archives_share_their_kernels_and_weights(tables, cuda):
+    gc.collect()
     for archive in tables:  # The first use loads the libraries' code.
         assert_rows(om2.load(archive))
     start = cuda.bytes_in_use()
@@ -54,9 +64,9 @@ def test_two_archives_share_their_kernels_and_weights(tables, cuda):
     assert together.weights.bytes_saved >= TABLE_BYTES
     for store in ("kernels", "weights"):
         before = {item.id: item.address for item in getattr(alone, store).items}
-        shared = {i.id: i.address for i in getattr(together, store).items if i.users == 2}
+        shared = [item for item in getattr(together, store).items if item.users == 2]
+        shared = {item.id: item.address for item in shared if item.device == "cuda:0"}
         assert shared and shared.items() <= before.items(), store
-        assert {item.device for item in getattr(together, store).items} == {"cuda:0"}
     del first
     assert_rows(second)
 
@@ -74,16 +84,15 @@ def test_memory_returns_to_where_it_began(tables, others, cuda, slack):
         return cuda.bytes_in_use() if kept else 0
 
     cycle()  # The context and the libraries' code stay.
-    gc.collect()
-    start = cuda.bytes_in_use()
+    items, start = stored(), cuda.bytes_in_use()
     for _ in range(3):
         assert cycle() >= start + TABLE_BYTES
-        gc.collect()
+        assert stored() == items
         assert cuda.bytes_in_use() <= start + slack
-    assert (om2.stats().kernels.count, om2.stats().weights.count) == (0, 0)
 
 
 def test_an_output_keeps_its_memory_as_long_as_it_is_lent(tables, cuda, slack):
+    gc.collect()
     assert_rows(om2.load(tables[0]))
     start = cuda.bytes_in_use()
     outputs = om2.load(tables[0]).run({"ids": np.zeros(4096, np.int64)}, on_device=True)
@@ -96,20 +105,28 @@ def test_an_output_keeps_its_memory_as_long_as_it_is_lent(tables, cuda, slack):
 
 def test_a_load_that_does_not_fit_is_an_error_and_leaves_nothing(tables, cuda, slack):
     assert_rows(om2.load(tables[0]))
-    start = cuda.bytes_in_use()
+    items, start = stored(), cuda.bytes_in_use()
     with cuda.nearly_full(left=TABLE_BYTES // 3), pytest.raises(om2.OutOfMemoryError) as raised:
         om2.load(tables[0])
     assert "memory" in raised.value.cause and raised.value.remedy
-    assert (om2.stats().kernels.count, om2.stats().weights.count) == (0, 0)
+    assert stored() == items
     assert cuda.bytes_in_use() <= start + slack
     assert_rows(om2.load(tables[0]))
 
 
-def test_a_run_that_does_not_fit_is_an_error_and_the_next_works(grower):
+def test_a_run_that_does_not_fit_is_an_error_and_the_next_works(grower, cuda):
+    def queued(inputs, **options):
+        return grower.run_async(inputs, **options).result()
+
     small = {"x": np.ones((1, 1024), np.float32), "inner": [3, 1024], "outer": [5]}
-    for huge in ({"inner": [2**28, 1024]}, {"outer": [2**38]}):  # A tebibyte each.
-        for run in (grower.run, lambda *a, **k: grower.run_async(*a, **k).result()):
-            with pytest.raises(om2.OutOfMemoryError, match="memory"):
-                run(small | huge, on_device=True)
-            outputs = run(small)
-            assert (outputs["y"].tolist(), outputs["filled"].tolist()) == ([[3072] * 16], [0] * 5)
+    grower.run(small)
+    for log_of_bytes, surroundings in [(40, nullcontext()), (30, cuda.nearly_full(256 << 20))]:
+        count = 2**log_of_bytes // 4
+        with surroundings:
+            for huge, run in product(
+                ({"inner": [count // 1024, 1024]}, {"outer": [count]}), (grower.run, queued)
+            ):
+                with pytest.raises(om2.OutOfMemoryError, match="device memory"):
+                    run(small | huge, on_device=True)
+                y, filled = run(small).values()
+                assert (y.tolist(), filled.tolist()) == ([[3072] * 16], [0] * 5)

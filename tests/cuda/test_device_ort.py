@@ -66,7 +66,7 @@ def test_an_absent_gpu_or_nvcc_leaves_the_cpu(monkeypatch):
 def test_an_operator_without_a_gpu_kernel_leaves_the_cpu(compiles):
     model = parse("det (float[2, 2] x) => (float y) { y = Det(x) }")
     for _ in range(2):
-        with pytest.warns(UserWarning, match="Det.*no GPU kernel"):
+        with pytest.warns(UserWarning, match="no GPU kernel.*Det"):
             session = session_of(model, CUDA, CPU)
         assert session.get_providers() == [CPU]
         x = ort.OrtValue.ortvalue_from_numpy(np.diag(np.float32([2, 3])), "cuda")

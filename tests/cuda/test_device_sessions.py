@@ -5,7 +5,16 @@ import pytest
 
 import om2
 from om2._device_tensor import copy_to_gpu
-from session_models import CACHE, Conversation, assert_close, attention, floats, layer, trainer
+from session_models import (
+    CACHE,
+    Conversation,
+    assert_close,
+    attention,
+    floats,
+    layer,
+    trainer,
+    truncate_and_fork_at_random,
+)
 
 W = np.random.default_rng(3).standard_normal((40, 21), np.float32)
 
@@ -32,21 +41,7 @@ def test_a_cache_grows_on_the_device(model, batch):
 
 
 def test_truncate_and_fork_in_any_order(model):
-    choose = np.random.default_rng(0)
-    branches = [(om2.Session(model), Conversation(2))]
-    branches[0][1].step(model, branches[0][0])
-    for action in choose.integers(5, size=80):
-        session, conversation = branches[choose.integers(len(branches))]
-        if action == 0:
-            branches = [*branches[-3:], (session.fork(), conversation.copy())]
-        elif action == 1:
-            length = int(choose.integers(conversation.cache["k"].shape[2] + 1))
-            for each in (session, conversation):
-                each.truncate(length)
-        else:
-            conversation.step(model, session, int(action) - 1)
-    for session, conversation in branches:
-        conversation.assert_held_by(session)
+    truncate_and_fork_at_random(model, 80)
 
 
 def test_conversations_of_one_length_do_not_mix(model):

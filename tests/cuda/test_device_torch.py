@@ -71,6 +71,7 @@ def test_refusals(torch, model):
     for x, words in [
         (tensors["x"].transpose(0, 1), "not contiguous"),
         (tensors["x"].clone().requires_grad_(), "detach"),
+        (torch._neg_view(tensors["x"]), "resolve_neg"),
         (tensors["x"].half(), "float16"),
     ]:
         with pytest.raises(om2.ArgumentError, match=f"(?s)'x'.*{words}"):

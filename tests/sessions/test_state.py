@@ -8,9 +8,18 @@ import threading
 import numpy as np
 import onnxruntime
 import pytest
-from session_models import CACHE, Conversation, assert_close, attention, counter, floats, prefill
 
 import om2
+from session_models import (
+    CACHE,
+    Conversation,
+    assert_close,
+    attention,
+    counter,
+    floats,
+    prefill,
+    truncate_and_fork_at_random,
+)
 from small_models import parse
 
 ONES = {"x": np.ones((2, 3), np.float32), "pick": np.array([0])}
@@ -80,21 +89,7 @@ def test_prefill_and_decode_compiled_apart_continue_one_conversation(build, atte
 
 
 def test_truncate_and_fork_in_any_order(attention):
-    choose = np.random.default_rng(0)
-    branches = [(om2.Session(attention), Conversation(2))]
-    branches[0][1].step(attention, branches[0][0])
-    for action in choose.integers(5, size=400):
-        session, conversation = branches[choose.integers(len(branches))]
-        if action == 0:
-            branches = [*branches[-4:], (session.fork(), conversation.copy())]
-        elif action == 1:
-            length = int(choose.integers(conversation.cache["k"].shape[2] + 1))
-            session.truncate(length)
-            conversation.truncate(length)
-        else:
-            conversation.step(attention, session, int(action) - 1)
-        for session, conversation in branches:
-            conversation.assert_held_by(session)
+    truncate_and_fork_at_random(attention, 400)
 
 
 def test_truncating_moves_nothing(attention):
