@@ -100,6 +100,22 @@ def test_the_program(program, cuda):
     program.refuses("run", "model.om2", "--device", "cuda:99", saying=["cuda:99"])
 
 
+def test_inspect_shows_the_program_of_either_device(build, cuda, program):
+    both, alone = build(dense()), build(dense(), targets=cuda.target)
+    assert program.json("inspect", both)["device"] == "cpu"
+    assert program.json("inspect", alone)["device"] == "cuda"
+    chosen = program.json("inspect", both, "--device", "cuda")
+    assert chosen["models"] == program.json("inspect", alone)["models"]
+    assert not any(target["missing_features"] for target in chosen["targets"])
+    assert "CPU" not in program("inspect", alone)
+    shared = program.json("inspect", both, alone, "--device", "cuda")
+    assert shared["weights"]["shared"] == shared["weights"]["count"] > 0
+    assert list(shared["kernels"]) == ["cuda"]
+    program("profile", both, "--device", "cuda", "--runs", "2", "-o", "trace.json")
+    program("inspect", both, "--device", "cuda", "--html", "--profile", "trace.json", "-o", "page")
+    program.refuses("inspect", alone, "--device", "cpu", saying=["no code for the device 'cpu'"])
+
+
 def test_damage_to_what_the_gpu_gets_is_found(build, cuda, program):
     archive = build(dense(), targets=cuda.target)
     with zipfile.ZipFile(archive) as entries:

@@ -1,12 +1,14 @@
 // The runtime's side of a GPU, on the emulator. tests/cuda has whole models.
 #include <dlfcn.h>
 
+#include <array>
 #include <bit>
 #include <cstdlib>
 #include <optional>
 
 #include "archive/writer.h"
 #include "base/file.h"
+#include "om2/session.hpp"
 #include "om2/sharing.hpp"
 #include "runtime/sample.h"
 
@@ -54,6 +56,15 @@ int run_products(om2_frame* frame) {
   if (frame->allocate_output(frame, kY, 0, &length) != 0) return 1;
   if (frame->allocate(frame, kHeld, length * 4) != 0) return 1;
   if (length == kSharingLength) frame->share(frame, kHeld, kY);
+  return frame->run_segment(frame, 0);
+}
+
+/// Takes x from a variable, which becomes y.
+int run_on_state(om2_frame* frame) {
+  const int64_t length = frame->slots[kLength] = frame->variable_shapes[0][0];
+  frame->slots[kBytes] = length * 4;
+  if (frame->write_variable(frame, kY, 0, &length, /*appends=*/0) != 0) return 1;
+  if (frame->allocate(frame, kHeld, length * 4) != 0) return 1;
   return frame->run_segment(frame, 0);
 }
 
@@ -108,32 +119,45 @@ int64_t replays_in(const Model& model, const Values& lengths) {
 
 class OnDevice : public testing::Test {
  protected:
-  OnDevice() {
-    setenv("OM2_CUDA_LIBRARY", EMULATOR, 1);
-    const ValueInfo vector = {.name = "x", .axes = {{0, INT32_MAX, "n"}}};
-    ArchiveWriter writer(file_.path());
-    writer.add_weight("two", "plain", Bytes::holding(std::vector<float>{2}).view);
-    writer.add_weight("unused", "plain", Bytes::holding(std::vector<float>{3}).view);
-    writer.add_model({.name = "products",
-                      .inputs = {vector},
-                      .outputs = {vector},
-                      .kernels = {{"cuda", {"matmul"}}},
-                      .weights = {"two", "unused"},
-                      .shapes_depend_on_data = false},
-                     {}, map_file(HOST_LIBRARY).view, DeviceKind::kCuda);
-    writer.finish();
-  }
+  OnDevice() { setenv("OM2_CUDA_LIBRARY", EMULATOR, 1); }
   ~OnDevice() override {
     unsetenv("OM2_EMULATED_BYTES");
     EXPECT_EQ(bytes_in_use(), 0);
   }
 
   Model load(const om2_load_options& options = {}) const {
-    om2_test_program = &kProgram;
+    om2_test_program = &program_;
+    ArchiveWriter writer(file_.path());
+    writer.add_weight("two", "plain", Bytes::holding(std::vector<float>{2}).view);
+    writer.add_weight("unused", "plain", Bytes::holding(std::vector<float>{3}).view);
+    writer.add_model(info_, {}, map_file(HOST_LIBRARY).view, DeviceKind::kCuda);
+    writer.finish();
     return Model(file_.path(), options);
   }
 
+  void keep_x_as_state() {
+    VariableInfo state{vector_};
+    state.is_state = state.is_read = state.is_written = true;
+    state.order = {0};
+    state.zeros = {{.fixed = 2}};
+    info_.inputs = info_.outputs = {};
+    info_.variables = {state};
+    info_.variable_reads = {{0, {state.type, state.order}}};
+    buffers_[kX].kind = OM2_BUFFER_VARIABLE;
+    program_.buffers = buffers_.data();
+    program_.run = run_on_state;
+  }
+
  private:
+  ValueInfo vector_ = {.name = "x", .axes = {{0, INT32_MAX, "n"}}};
+  ModelInfo info_ = {.name = "products",
+                     .inputs = {vector_},
+                     .outputs = {vector_},
+                     .kernels = {{"cuda", {"matmul"}}},
+                     .weights = {"two", "unused"},
+                     .shapes_depend_on_data = false};
+  std::vector<om2_buffer> buffers_{std::begin(kBuffers), std::end(kBuffers)};
+  om2_program program_ = kProgram;
   ScratchFile file_;
 };
 
@@ -256,6 +280,21 @@ TEST_F(OnDevice, TellsShapesButTakesNoWorkspace) {
   std::byte memory[64];
   const om2_run_options lending = {.workspace = {memory, sizeof memory}};
   EXPECT_THAT([&] { run_on_ones(model, 1, lending); }, fails(OM2_ERROR_UNSUPPORTED, "workspace"));
+}
+
+TEST_F(OnDevice, KeepsAVariableThereUnlessItIsBoundToTheCallersMemory) {
+  keep_x_as_state();
+  const Model model = load();
+  const Session session;
+  session.set(input_tensor("x", OM2_FLOAT32, Values{2}, std::vector<float>{1, 2}));
+  const auto step = [&] { model.run_into({}, {}, {.session = session.get()}); };
+  for (int i = 0; i < 3; ++i) step();
+  EXPECT_EQ(session.stats().conversions, 1);
+  std::array<float, 2> home{};
+  session.bind("x", std::as_writable_bytes(std::span(home)));
+  EXPECT_THAT(home, testing::ElementsAre(1 << 15, 2 << 15));
+  for (int i = 0; i < 2; ++i) step();
+  EXPECT_THAT(home, testing::ElementsAre(1 << 25, 2 << 25));
 }
 
 TEST(OnCpu, RefusesTheOptionsOfAGpu) {
