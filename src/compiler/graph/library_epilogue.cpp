@@ -34,9 +34,12 @@ bool take_addend(const Expr& addend, const Node& product, EpilogueStart& start) 
   // Under a branch, a load may be out of range wherever it is not evaluated.
   if (addend->reads_result || addend->can_fail || has_branch(product.epilogue)) return false;
   const Uses column = index_bit(static_cast<int>(vector_axis(product).value_or(0)));
-  if (!start.bias.exists() && (addend->uses & kUsesIndex & ~column) == 0) {
-    start.bias = addend;
+  if ((addend->uses & kUsesIndex & ~column) == 0) {
+    start.bias = start.bias.exists() ? start.bias + addend : addend;
     return true;
+  }
+  if (addend.op() == Op::kAdd) {
+    return take_addend(addend.arg(0), product, start) && take_addend(addend.arg(1), product, start);
   }
   const Expr& load = addend.op() == Op::kCast ? addend.arg(0) : addend;
   if (start.residual.exists() || load.op() != Op::kLoad || !index_of(load) ||
