@@ -77,5 +77,4 @@ def profile(batch: int, lines: int) -> str:
 def card() -> str:
     import torch
 
-    name = torch.cuda.get_device_name(_work.device) if _work.device != "cpu" else "no GPU"
-    return f"{name}, PyTorch {torch.__version__}"
+    return f"{torch.cuda.get_device_name(_work.device)}, PyTorch {torch.__version__}"

@@ -1,7 +1,7 @@
 """The same random graphs on CUDA, with all passes and without the optional ones.
 
-They are compiled in bundles, since nvcc is slow to start. A failure leaves its model in the test's
-folder. With `--full --gpu`, `-k seeds_0140` runs one bundle and `-k seeds_01` seeds 100 to 199.
+They are compiled in bundles. A failure leaves its model in the test's folder. With `--full --gpu`,
+`-k seeds_0140` runs one bundle and `-k seeds_01` seeds 100 to 199.
 """
 
 import onnx
