@@ -8,6 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from unittest import mock
 
+WITHOUT_GPU_KERNEL = {"DFT", "Det", "NonMaxSuppression", "RoiAlign", "STFT", "Unique"}
+WITHOUT_GPU_KERNEL |= {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike"}
+WITHOUT_GPU_KERNEL |= {"RandomUniform", "RandomUniformLike", "MaxRoiPool"}
+
 
 class Emulator:
     """Runs the generated kernels on the CPU."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from om2 import _dlpack, _native
 from om2._device_tensor import DeviceTensor, on_host
-from om2._errors import ArgumentError, explained
+from om2._errors import ArgumentError, Error, explained
 from om2._ports import Port
 from om2._values import decode
 
@@ -80,3 +80,12 @@ class GpuRuns:
 
 def decode_output(output: Any) -> Any:
     return DeviceTensor(output) if type(output) is _native.Tensor else decode(output)
+
+
+def fault_of_gpu(device_id: int) -> Error | None:
+    """Why that GPU cannot be used, if it cannot."""
+    try:
+        _native.device_copy(device_id, 0, 0, 0)
+    except Error as error:
+        return error
+    return None

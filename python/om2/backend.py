@@ -17,6 +17,7 @@ from onnx.backend import base
 from om2 import _native
 from om2._compile import compile
 from om2._errors import ArgumentError, explained
+from om2._gpu_runs import fault_of_gpu
 from om2._model import Model, load
 from om2._specialise import Facts, SpecialisingModel
 from om2._values import PathOrContent, path_or_content
@@ -31,14 +32,22 @@ __all__ = [
     "supports_device",
 ]
 
-_COMPILE_OPTIONS = ("dims", "gears", "targets", "skip_passes", "print_after", "keep_source")
+_COMPILE_OPTIONS = (
+    "dims",
+    "gears",
+    "targets",
+    "precision",
+    "skip_passes",
+    "print_after",
+    "keep_source",
+)
 
 
 class BackendRep(base.BackendRep):
     """A prepared model."""
 
-    def __init__(self, source: PathOrContent, options: Mapping[str, Any]) -> None:
-        compile_options: dict[str, Any] = {"targets": "native"}
+    def __init__(self, source: PathOrContent, device: str, options: Mapping[str, Any]) -> None:
+        compile_options: dict[str, Any] = {"targets": "native" if device == "cpu" else "cuda"}
         compile_options |= {name: options[name] for name in _COMPILE_OPTIONS if name in options}
         threads = options.get("threads")
 
@@ -48,7 +57,7 @@ class BackendRep(base.BackendRep):
                 compile(
                     source, path, shapes=facts.shapes, constants=facts.constants, **compile_options
                 )
-                return load(path, threads=threads)
+                return load(path, threads=threads, device=device)
 
         outline = _native.outline(path_or_content(source))
         self._input_names = [port[0] for port in outline["inputs"]]
@@ -65,7 +74,10 @@ class BackendRep(base.BackendRep):
 class Backend(base.Backend):
     @classmethod
     def supports_device(cls, device: str) -> bool:
-        return device.partition(":")[0] == "CPU"
+        kind, _, number = device.partition(":")
+        if kind == "CUDA" and (number or "0").isdecimal():
+            return not fault_of_gpu(int(number or 0))
+        return kind == "CPU"
 
     @classmethod
     def prepare(
@@ -73,9 +85,14 @@ class Backend(base.Backend):
     ) -> BackendRep:
         """Takes `threads`, and om2.compile's options other than `shapes` and `constants`."""
         if not cls.supports_device(device):
-            raise ArgumentError(explained(f"om2 has no device '{device}'", "use 'CPU'"))
+            raise ArgumentError(
+                explained(
+                    f"om2 has no device '{device}'",
+                    "use 'CPU', or 'CUDA:N' for a GPU that om2.load can use",
+                )
+            )
         source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
-        return BackendRep(source, kwargs)
+        return BackendRep(source, "cpu" if device.startswith("CPU") else device.lower(), kwargs)
 
     @classmethod
     def run_node(

@@ -76,12 +76,17 @@ Progress Package::progress() const {
   return [this](int64_t done, int64_t total) { report(options_, "building kernels", done, total); };
 }
 
-void Package::store_cuda_kernels(const Sources& sources, const Targets& targets, ModelInfo& info) {
-  const CudaBinaries built = build_cuda_kernels(sources.cuda_kernels, targets.gpus, progress());
-  info.kernels[cuda_target().name] = built.ids;
-  for (const CudaModule& module : built.modules) {
-    info.modules.push_back({module.id, module.kernels, targets.gpus});
-    archive_.add_module(info.modules.back(), module.ptx, module.cubins);
+void Package::store_cuda_kernels(const std::vector<int>& architectures) {
+  const CudaBinaries built = build_cuda_kernels(sources_, architectures, progress());
+  for (size_t i = 0; i < parts_.size(); ++i) {
+    if (parts_[i].device != DeviceKind::kCuda) continue;
+    ModelInfo& info = parts_[i].model.info;
+    const std::vector<ContentId>& ids = info.kernels[cuda_target().name] = built.ids[i];
+    for (const CudaModule& module : built.modules) {
+      if (std::ranges::find_first_of(ids, module.kernels) == ids.end()) continue;
+      info.modules.push_back({module.id, module.kernels, architectures});
+      archive_.add_module(info.modules.back(), module.ptx, module.cubins);
+    }
   }
 }
 
@@ -100,11 +105,10 @@ CompileSummary Package::finish(const Targets& targets) {
   for (const KernelLibrary& library : binaries.libraries) {
     archive_.add_kernel_library(library.target, library.image.view);
   }
+  if (!targets.gpus.empty()) store_cuda_kernels(targets.gpus);
   for (size_t i = 0; i < parts_.size(); ++i) {
     auto& [model, debug, device] = parts_[i];
-    if (device == DeviceKind::kCuda) {
-      store_cuda_kernels(sources_[i], targets, model.info);
-    } else {
+    if (device == DeviceKind::kCpu) {
       for (const KernelLibrary& library : binaries.libraries) {
         model.info.kernels[library.target.name] = library.ids[i];
       }

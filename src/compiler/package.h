@@ -34,7 +34,7 @@ class Package {
   };
 
   void store_weights(const Plan& plan, const Program& program, ModelSummary& model);
-  void store_cuda_kernels(const Sources& sources, const Targets& targets, ModelInfo& info);
+  void store_cuda_kernels(const std::vector<int>& architectures);
   void summarise(ModelSummary model);
   void keep_sources() const;
   Progress progress() const;

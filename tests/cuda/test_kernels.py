@@ -186,7 +186,8 @@ def test_convolutions_that_need_help(agree, precision):
            d = Conv<group=6, pads=[1, 1, 1, 1]>(x, depthwise) y_depthwise = HardSwish(d)
            left = Conv<pads=[1, 1, 1, 1]>(x, w) right = Conv(x, point)
            y_joined = Concat<axis=1>(left, right)
-           y_line = Conv<strides=[2]>(line, w_line) y_cube = Conv<pads=[1, 0, 1, 1, 0, 1]>(cube, w_cube)
+           y_line = Conv<strides=[2]>(line, w_line)
+           y_cube = Conv<pads=[1, 0, 1, 1, 0, 1]>(cube, w_cube)
            y_up = ConvTranspose<strides=[2, 2]>(x, w_up)""",
         w=floats(5, 6, 3, 3),
         point=floats(3, 6, 1, 1),
@@ -198,7 +199,9 @@ def test_convolutions_that_need_help(agree, precision):
         w_up=floats(6, 2, 3, 3),
     )
     fixed = {"given": floats(4, 6, 3, 2), "cube": floats(1, 2, 4, 5, 6)}
-    feeds = [{"x": floats(n, 6, h, 7), "line": floats(n, 6, 9)} | fixed for n, h in [(2, 8), (1, 5)]]
+    feeds = [
+        {"x": floats(n, 6, h, 7), "line": floats(n, 6, 9)} | fixed for n, h in [(2, 8), (1, 5)]
+    ]
     agree(model, feeds, precision)
 
 
@@ -270,7 +273,8 @@ def test_searches_scatters_and_narrow_types(agree):
            y_last = ScatterElements<axis=1>(x, at, rounded)
            y_added = ScatterElements<axis=1, reduction="add">(x, at, rounded)
            nibbles = Cast<to=22>(at) y_nibbles = Transpose(nibbles)
-           y_eight = Cast<to=17>(x) y_halves = Cast<to=10>(x) y_gathered = GatherElements<axis=1>(x, at)""",
+           y_eight = Cast<to=17>(x) y_halves = Cast<to=10>(x)
+           y_gathered = GatherElements<axis=1>(x, at)""",
         zero=np.array(0),
         one=np.array(1),
     )

@@ -8,6 +8,7 @@ import pytest
 from layer_cases import Case, Weight, check, floats, integers, listed, run, weight
 
 import om2
+from cuda_devices import WITHOUT_GPU_KERNEL
 
 IMAGE = floats(2, 4, 7, 9)
 NO_IMAGES = floats(0, 4, 7, 9)
@@ -566,6 +567,14 @@ TABLES = {
 @pytest.mark.parametrize("table", TABLES)
 def test_agrees_with_another_implementation(table, open_shapes, tmp_path):
     check(*TABLES[table], tmp_path, open_shapes)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("table", TABLES)
+def test_agrees_on_cuda(table, cuda, tmp_path):
+    cases, opset = TABLES[table]
+    cases = [case for case in cases if case.operator not in WITHOUT_GPU_KERNEL]
+    check(cases or [Case("Relu", IMAGE)], opset, tmp_path, open_shapes=True, target=cuda.target)
 
 
 def test_samples_far_outside_an_image_stay_in_bounds(tmp_path):

@@ -26,9 +26,9 @@ def test_inputs_and_outputs_by_position_or_name():
 
 
 def test_devices():
-    assert backend.supports_device("CPU") and not backend.supports_device("CUDA:0")
-    with pytest.raises(om2.ArgumentError, match="CUDA"):
-        backend.prepare(small_models.dense(), "CUDA")
+    assert backend.supports_device("CPU") and not backend.supports_device("CUDA:99")
+    with pytest.raises(om2.ArgumentError, match="TPU"):
+        backend.prepare(small_models.dense(), "TPU")
 
 
 def test_run_node():

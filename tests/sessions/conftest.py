@@ -1,9 +1,9 @@
 import itertools
 
 import pytest
-import session_models
 
 import om2
+import session_models
 from small_models import save
 
 

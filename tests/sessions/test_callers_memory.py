@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from session_models import CACHE, Conversation, assert_close, attention, floats, layer
 
 import om2
+from session_models import CACHE, Conversation, assert_close, attention, floats, layer
 
 ONES = {"x": np.ones((2, 3), np.float32), "pick": np.array([0])}
 GUARD = 0xA5

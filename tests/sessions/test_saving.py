@@ -9,9 +9,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
-from session_models import Conversation, floats
 
 import om2
+from session_models import Conversation, floats
 
 CONTINUE = """
 import sys, numpy as np, om2

@@ -6,9 +6,9 @@ import threading
 import ml_dtypes
 import numpy as np
 import pytest
-from session_models import assert_close, floats, layer, trainer
 
 import om2
+from session_models import assert_close, floats, layer, trainer
 from small_models import parse
 
 X = floats(3, 40)

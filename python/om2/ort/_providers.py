@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import om2
 from om2 import _dlpack, _native
 from om2._device_tensor import on_host
+from om2._gpu_runs import fault_of_gpu
 from om2._specialise import Facts
 from om2.ort._value import unwrapped
 
@@ -44,19 +45,11 @@ def get_all_providers() -> list[str]:
 
 
 def get_available_providers() -> list[str]:
-    return [CPU_PROVIDER] if _fault_of_gpu(0) else get_all_providers()
+    return [CPU_PROVIDER] if fault_of_gpu(0) else get_all_providers()
 
 
 def get_device() -> str:
-    return "CPU" if _fault_of_gpu(0) else "GPU"
-
-
-def _fault_of_gpu(device_id: int) -> om2.Error | None:
-    try:
-        _native.device_copy(device_id, 0, 0, 0)
-    except om2.Error as error:
-        return error
-    return None
+    return "CPU" if fault_of_gpu(0) else "GPU"
 
 
 def chosen_gpu(
@@ -75,7 +68,7 @@ def chosen_gpu(
             warnings.warn(_unavailable(name, text), stacklevel=3)
         elif not usable:
             gpu = Gpu.from_options(options or {})
-            if fault := _fault_of_gpu(gpu.device_id):
+            if fault := fault_of_gpu(gpu.device_id):
                 warnings.warn(_unavailable(name, fault), stacklevel=3)
             else:
                 usable.append(gpu)

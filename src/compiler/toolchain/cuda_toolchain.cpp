@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <set>
 #include <utility>
 
 #include "base/error.h"
@@ -54,10 +55,15 @@ ContentId id_of_text(const std::string& text, std::string_view more = "") {
 class NvccBuild {
  public:
   explicit NvccBuild(const Progress& progress) : nvcc_(find_nvcc()), progress_(progress) {
-    run({{nvcc_, "--version"}}, [&](size_t, const Outcome& outcome) { version_ = outcome.output; });
+    run({{nvcc_, "--version"}},
+        [&](size_t, const Outcome& outcome) { identity_ = outcome.output; });
+    for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"}) {
+      identity_ += environment_variable(name) + '\n';
+    }
   }
 
-  const std::string& version() const { return version_; }
+  /// Changes when nvcc or the flags that it takes from the environment do.
+  const std::string& identity() const { return identity_; }
 
   /// Makes `product` what nvcc gives for `source`: now if the cache has it, or else in finish().
   void add(const ContentId& key, Command flags, const std::string& source_name,
@@ -107,7 +113,7 @@ class NvccBuild {
   Cache cache_;
   std::string nvcc_;
   const Progress& progress_;
-  std::string version_;
+  std::string identity_;
   std::vector<Command> commands_;
   std::vector<std::pair<ContentId, Bytes*>> wanted_;
   int64_t done_ = 0;
@@ -116,17 +122,19 @@ class NvccBuild {
 
 }  // namespace
 
-CudaBinaries build_cuda_kernels(const std::vector<KernelSource>& kernels,
+CudaBinaries build_cuda_kernels(const std::vector<Sources>& models,
                                 const std::vector<int>& architectures, const Progress& progress) {
   CudaBinaries binaries;
   std::vector<NamedKernel> generated;
-  for (const KernelSource& kernel : kernels) {
-    if (!kernel.built_in.empty()) {
-      binaries.ids.push_back(kernel.built_in);
-      continue;
+  std::set<ContentId> seen;
+  for (const Sources& model : models) {
+    std::vector<ContentId>& ids = binaries.ids.emplace_back();
+    for (const KernelSource& kernel : model.cuda_kernels) {
+      const bool is_built_in = !kernel.built_in.empty();
+      ids.push_back(is_built_in ? kernel.built_in : id_of_text(module_text({{{"", &kernel}}})));
+      if (!is_built_in && seen.insert(ids.back()).second)
+        generated.push_back({ids.back(), &kernel});
     }
-    generated.push_back({id_of_text(module_text({{{"", &kernel}}})), &kernel});
-    binaries.ids.push_back(generated.back().name);
   }
 
   NvccBuild build(progress);
@@ -135,7 +143,7 @@ CudaBinaries build_cuda_kernels(const std::vector<KernelSource>& kernels,
   for (size_t i = 0; i < batches.size(); ++i) {
     CudaModule& module = binaries.modules[i];
     const std::string text = module_text(batches[i]);
-    module.id = id_of_text(text, build.version());
+    module.id = id_of_text(text, build.identity());
     for (const NamedKernel& kernel : batches[i]) module.kernels.push_back(kernel.name);
     build.add(module.id, kPtxFlags, module.id + ".cu", text, module.ptx);
   }

@@ -15,12 +15,12 @@ struct CudaModule {
 };
 
 struct CudaBinaries {
-  std::vector<ContentId> ids;  // In the order of the kernels.
+  std::vector<std::vector<ContentId>> ids;  // By model, in the order of Sources::cuda_kernels.
   std::vector<CudaModule> modules;
 };
 
 /// As build_binaries, with nvcc: $OM2_NVCC, or else the one on PATH or in /usr/local/cuda/bin.
-CudaBinaries build_cuda_kernels(const std::vector<KernelSource>& kernels,
+CudaBinaries build_cuda_kernels(const std::vector<Sources>& models,
                                 const std::vector<int>& architectures, const Progress& progress);
 
 /// Writes them and the headers that they include into `folder`.
