@@ -122,6 +122,28 @@ def test_an_encoder_of_16_bit_floats_is_never_widened(agree, element):
     assert tasks(plan)[:8] == [*LIKELY_ENCODER, "normalise"]
 
 
+def test_float32_steps_of_a_16_bit_model_stay_float32(agree):
+    def steps(product):
+        return f"""{product}_wide = Cast<to=1>({product})
+            y_{product}_scaled = Mul({product}_wide, large) """
+
+    model = model_of(
+        "float16[2, 16] x, float16[1, 8, 5, 5] image, float[2, 8] other",
+        "m = MatMul(x, w) c = Conv(image, filters) n = MatMul(x, w2) n1 = Cast<to=1>(n)"
+        "n2 = Add(n1, bias) n3 = Sub(n2, near) y_shifted = Cast<to=10>(n3)"
+        "r = MatMul(x, w3) r1 = Cast<to=1>(r) r2 = Add(r1, other) y_residual = Sub(r2, near)"
+        + steps("m")
+        + steps("c"),
+        **{name: layer(16, 8, i, np.float16) for i, name in enumerate(["w", "w2", "w3"])},
+        filters=floats(8, 8, 3, 3, dtype=np.float16),
+        large=np.array(1e5, np.float32),
+        bias=floats(8) + 5000,
+        near=np.array(5000, np.float32),
+    )
+    feed = {"x": floats(2, 16, dtype=np.float16), "image": floats(1, 8, 5, 5, dtype=np.float16)}
+    agree(model, [feed | {"other": floats(2, 8) + 5000}], tolerance=TOLERANCE["f16"])
+
+
 def test_the_optional_passes_can_be_left_out(agree):
     agree(encoder(), list(encoder_feeds())[1:3], "f16", skip_passes="all")
 
@@ -233,12 +255,14 @@ def test_short_sums_and_masks_keep_float32(agree):
     model = model_of(
         "float[n, 1] position, float[n, 16] x, float[n] mask",
         """angle = MatMul(position, frequency) y_wave = Sin(angle)
-           s = MatMul(x, w) s1 = Transpose(s) s2 = Add(s1, mask) y_masked = Softmax<axis=0>(s2)""",
+           s = MatMul(x, w) s1 = Transpose(s) s2 = Add(s1, mask) y_masked = Softmax<axis=0>(s2)
+           t = MatMul(x, v) t1 = Add(t, mask) y_biased = Div(t1, mask)""",
         frequency=np.array([[1.0, 0.1]], np.float32),
         w=layer(16, 8),
+        v=layer(16, 2),
     )
     feed = {"position": np.array([[4097.0], [70001.0]], np.float32), "x": floats(2, 16)}
-    agree(model, [feed | {"mask": np.array([0, -3e38], np.float32)}], "f16")
+    agree(model, [feed | {"mask": np.array([1, -3e38], np.float32)}], "f16")
 
 
 def test_reductions_and_norms_of_every_length(agree):

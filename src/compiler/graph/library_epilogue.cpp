@@ -53,12 +53,13 @@ bool take_addend(const Expr& addend, const Node& product, EpilogueStart& start) 
 /// Lengthens `start` by `step`, the operation that reads its part.
 bool take(const Expr& step, const Node& product, ElementType factor_type, EpilogueStart& start) {
   if (step.op() == Op::kCast) {
-    start.rounds |= step.type() != kF32;
+    start.is_rounded |= step.type() != kF32;
     return step.type() == kF32 || step.type() == factor_type;
   }
   if (start.relu || step->args.size() != 2) return false;
   const Expr& other = step.arg(step.arg(0) == start.part ? 1 : 0);
   const double number = step.arg(1).as_number().value_or(NAN);
+  start.is_rounded &= step.op() == Op::kMax;
   switch (step.op()) {
     case Op::kMul:
     case Op::kDiv:

@@ -27,7 +27,8 @@ struct EpilogueStart {
   Expr bias;      // Depends on no index but the column.
   Expr residual;  // A load that moves elements, and repeats none.
   bool relu = false;
-  bool rounds = false;  // It has casts to the factors' type and back, which the form leaves out.
+  /// Whether the part's value has been rounded to the factors' type. The form has no such casts.
+  bool is_rounded = false;
 };
 
 /// From result() itself to the longest.

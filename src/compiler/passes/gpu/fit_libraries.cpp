@@ -2,6 +2,7 @@
 
 #include "compiler/graph/expr_walk.h"
 #include "compiler/graph/library_epilogue.h"
+#include "compiler/passes/fixed_values.h"
 #include "compiler/passes/gpu/library_convolution.h"
 #include "compiler/passes/gpu/narrower.h"
 #include "compiler/passes/passes.h"
@@ -18,7 +19,11 @@ bool is_library_product(const Node& node) { return node.is<MatMul>() || node.is<
 class Fitter {
  public:
   Fitter(Graph& graph, Precision precision)
-      : graph_(graph), precision_(precision), insertions_(graph), narrower_(graph, insertions_) {}
+      : graph_(graph),
+        precision_(precision),
+        fixed_(graph),
+        insertions_(graph),
+        narrower_(graph, insertions_) {}
 
   void run() {
     for_each_node(graph_.main, [&](Node& node) {
@@ -50,6 +55,18 @@ class Fitter {
            (may_round_to(type) || narrower_.is_exactly(value, type));
   }
 
+  /// One that a run computes may be a mask, far beyond the type's range.
+  bool may_narrow_bias(const Expr& bias, ElementType type) {
+    if (!bias.exists()) return true;
+    if (bias.op() == Op::kAdd) {
+      return may_narrow_bias(bias.arg(0), type) && may_narrow_bias(bias.arg(1), type);
+    }
+    if (bias.op() == Op::kCast && bias.arg(0).type() == type) return true;
+    if (bias.op() != Op::kLoad) return may_round_to(type) && fixed_.covers(bias);
+    const bool is_weight = fixed_.contains(bias->value) || bias->value->is_weight_variable;
+    return (is_weight && may_round_to(type)) || narrower_.is_exactly(bias->value, type);
+  }
+
   Value* narrow_for(const Node& node, Value* value, ElementType type) {
     return narrower_.narrow(value, type, insertions_.block_of(node));
   }
@@ -58,9 +75,14 @@ class Fitter {
     constexpr ElementType kNarrow[] = {ElementType::kF16, ElementType::kBF16};
     for (const ElementType type : kNarrow) {
       const auto is_exact = [&](const Value* input) { return narrower_.is_exactly(input, type); };
+      const auto rounds_anyway = [&](const EpilogueStart& start) {
+        return start.is_rounded && !start.residual.exists() && may_narrow_bias(start.bias, type);
+      };
       // A convolution rounds its results to the factors' type, and attention its weights.
-      const bool rounds = node.is<MatMul>() || epilogue_starts(node, type).back().rounds;
-      if (rounds && std::ranges::all_of(node.inputs, is_exact)) return type;
+      if ((node.is<MatMul>() || std::ranges::any_of(epilogue_starts(node, type), rounds_anyway)) &&
+          std::ranges::all_of(node.inputs, is_exact)) {
+        return type;
+      }
     }
     if (node.is<MatMul>() && node.inputs[0]->shape.back().bounds().max < kShortestNarrowSum) {
       return kF32;
@@ -83,20 +105,23 @@ class Fitter {
   /// What the library is to store, if it applies `start`.
   ElementType result_type(const Node& node, const EpilogueStart& start) {
     const ElementType type = node.inputs[0]->type;
-    if (type == kF32 || start.rounds || node.is<Conv>()) return type;
+    if (type == kF32 || start.is_rounded || node.is<Conv>()) return type;
     const bool is_whole = start.part == node.epilogue;
     return (is_whole ? may_narrow(node.output(), type) : may_round_to(type)) ? type : kF32;
+  }
+
+  bool suits(const Node& node, const EpilogueStart& start) {
+    const ElementType type = result_type(node, start);
+    const bool is_unasked = node.is<Conv>() && !start.is_rounded && !may_round_to(type);
+    if (type != kF32 && (is_unasked || !may_narrow_bias(start.bias, type))) return false;
+    return !start.residual.exists() || start.residual.type() == type ||
+           (type != kF32 && may_narrow(start.residual->value, type));
   }
 
   /// Leaves the product the longest start of its epilogue that a library has; a map does the rest.
   void fit_epilogue(Node& node) {
     std::vector<EpilogueStart> starts = epilogue_starts(node, node.inputs[0]->type);
-    const auto suits = [&](const EpilogueStart& start) {
-      const ElementType type = result_type(node, start);
-      return !start.residual.exists() || start.residual.type() == type ||
-             (type != kF32 && may_narrow(start.residual->value, type));
-    };
-    while (!suits(starts.back())) starts.pop_back();
+    while (starts.size() > 1 && !suits(node, starts.back())) starts.pop_back();
     const EpilogueStart& start = starts.back();
     const ElementType type = result_type(node, start);
     const LibraryEpilogue steps = steps_of(start, type, node);
@@ -140,6 +165,7 @@ class Fitter {
 
   Graph& graph_;
   Precision precision_;
+  FixedValues fixed_;
   Insertions insertions_;
   Narrower narrower_;
 };
