@@ -1,8 +1,9 @@
 """Measures om2 beside ONNX Runtime and OpenVINO, after checking that they agree.
 
 examples:
-  compare.py                                  four well-known models, everything
+  compare.py                                  the whole suite, everything
   compare.py minilm --quick                   latency beside ONNX Runtime, in a few seconds
+  compare.py minilm:8x128 --threads 2         a named model, at a shape of your choice
   compare.py my.onnx --dim batch=1 --dim sequence=64 --fixed
 """
 
@@ -26,6 +27,14 @@ from peak import PeakMeter, count_multiply_adds
 REFERENCE = "onnxruntime"
 METRICS = ("latency", "peak", "startup")
 STARTS = 3
+SUITE: tuple[str, ...] = (
+    "resnet-50",
+    "mobilenet-v2",
+    "efficientnet-b0",
+    "vit-base",
+    "u-net:1x320x320",
+)
+SUITE += ("minilm:1x16", "minilm:1x128", "minilm:8x128", "bert-base:1x128", "whisper-tiny-encoder")
 
 #: What was measured for each engine.
 Figures = dict[str, dict[str, Any]]
@@ -58,12 +67,14 @@ def made_up_feeds(file: Path, options: argparse.Namespace) -> zoo.Feeds:
 
 
 def make_job(model: str, options: argparse.Namespace, scratch: Path) -> Job:
-    entry = zoo.MODELS.get(model)
+    name, _, shape = model.partition(":")
+    entry = zoo.MODELS.get(name)
     file = entry.onnx() if entry else Path(model)
     if options.inputs:
         feeds = dict(np.load(options.inputs))
     elif entry and not (options.dim or options.shape):
-        feeds = entry.make_feeds(*entry.cases[options.case])
+        case = map(int, shape.split("x")) if shape else entry.cases[options.case]
+        feeds = entry.make_feeds(*case)
     else:
         feeds = made_up_feeds(file, options)
     shapes, dims = {}, {}
@@ -91,11 +102,12 @@ def check_engines(job: Job, options: argparse.Namespace) -> dict[str, float]:
             pairs = zip(run(job.feeds), expected, strict=True)
             errors[name] = max(relative_error(*pair) for pair in pairs)
         except RuntimeError as error:
-            if name == "om2":
+            if ENGINES[name].is_ours:
                 raise
             print(f"{name} cannot run {job.onnx}: {str(error).strip()[-200:]}", file=sys.stderr)
-    if errors.get("om2", 0) > options.tolerance:
-        sys.exit(f"{job.onnx}: om2 is {errors['om2']:.1e} from ONNX Runtime, so nothing was timed")
+    for name, error in errors.items():
+        if ENGINES[name].is_ours and error > options.tolerance:
+            sys.exit(f"{job.onnx}: {name} is {error:.1e} from ONNX Runtime, so nothing was timed")
     return errors
 
 
@@ -113,8 +125,10 @@ def latencies(job: Job, names: list[str], threads: int, rounds: int, *, peak: bo
                 rate = meter.multiply_adds_per_second(threads)
                 shares[name].append(work / seconds[name][-1] / rate)
     figures: Figures = {}
+    peers = [seconds[name] for name in names if not ENGINES[name].is_ours]
+    fastest = min(peers, key=statistics.median)
     for name in names:
-        figures[name] = paired_figures(seconds[name], seconds[REFERENCE])
+        figures[name] = paired_figures(seconds[name], fastest)
         if meter:
             figures[name]["share_of_peak"] = statistics.median(shares[name])
     return figures
@@ -140,7 +154,9 @@ def measure(model: str, options: argparse.Namespace) -> list[dict[str, Any]]:
                 peak = "peak" in options.metrics
                 parts.append(latencies(job, steady, threads, options.rounds, peak=peak))
             if "startup" in options.metrics:
-                parts.append(startups(job, list(errors), threads))
+                parts.append(
+                    startups(job, [name for name in errors if name != "om2-fixed"], threads)
+                )
             for name in sorted(errors):
                 row = {"model": model, "threads": threads, "engine": name, "error": errors[name]}
                 for part in parts:
@@ -154,12 +170,45 @@ COLUMNS = {
     "engine": ("         engine", "{}"),
     "error": ("  error", "{:.0e}"),
     "latency_ms": ("latency ms", "{:.3f}"),
-    "speed": ("x ORT's speed", "{:.2f}"),
+    "speed": ("x faster peer", "{:.2f}"),
     "speed_quartiles": ("  quartiles", "{0[0]:.2f}-{0[1]:.2f}"),
     "share_of_peak": ("of peak", "{:.0%}"),
     "load_ms": ("load ms", "{:.1f}"),
     "first_result_ms": ("first result ms", "{:.1f}"),
     "private_mb": ("private MB", "{:.0f}"),
+}
+
+
+def summarise(rows: list[dict[str, Any]], threads: int) -> dict[str, Any]:
+    """om2's leads over the best peer for each model and measure, as geometric means."""
+    by_model: dict[str, Figures] = defaultdict(dict)
+    for row in rows:
+        if row["threads"] == threads:
+            by_model[row["model"]][row["engine"]] = row
+    leads = defaultdict(list)
+    for engines in by_model.values():
+        ours = engines.get("om2", {})
+        peers = [row for name, row in engines.items() if not ENGINES[name].is_ours]
+        if "speed" in ours:
+            leads["speed"].append(ours["speed"])
+            if "om2-fixed" in engines:
+                leads["of_fixed"].append(ours["speed"] / engines["om2-fixed"]["speed"])
+        for key in ours.keys() & {"load_ms", "first_result_ms", "private_mb"}:
+            leads[key].append(min(row[key] for row in peers) / max(ours[key], 0.1))
+    summary = {key: statistics.geometric_mean(values) for key, values in leads.items()}
+    least = {f"least_{key}": min(leads[key]) for key in leads.keys() & {"speed", "of_fixed"}}
+    return {"threads": threads} | summary | least
+
+
+SUMMARY = {
+    "threads": ("threads", "{}"),
+    "speed": ("speed", "{:.2f}"),
+    "least_speed": ("least", "{:.2f}"),
+    "of_fixed": ("of om2-fixed's", "{:.2f}"),
+    "least_of_fixed": ("least", "{:.2f}"),
+    "load_ms": (" load", "{:.1f}"),
+    "first_result_ms": ("first result", "{:.1f}"),
+    "private_mb": ("private memory", "{:.1f}"),
 }
 
 
@@ -173,7 +222,12 @@ def parse_options() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("models", nargs="*", default=zoo.HEADLINE, help=f"ONNX files, or {', '.join(zoo.MODELS)}")
+    add(
+        "models",
+        nargs="*",
+        default=SUITE,
+        help=f"ONNX files, or NAME[:SHAPE] of {', '.join(zoo.MODELS)}",
+    )
     add("--engines", nargs="+", choices=ENGINES, help="beside ONNX Runtime (default: all)")
     add("--metrics", nargs="+", choices=METRICS, help="default: all")
     add("--threads", nargs="+", type=int, help="default: 1 2")
@@ -193,7 +247,7 @@ def parse_options() -> argparse.Namespace:
         parser.set_defaults(engines=list(ENGINES), metrics=METRICS, threads=[1, 2], rounds=11)
     options = parser.parse_args()
     for model in options.models:
-        if model not in zoo.MODELS and not Path(model).is_file():
+        if model.partition(":")[0] not in zoo.MODELS and not Path(model).is_file():
             parser.error(f"'{model}' is neither a file nor one of {', '.join(zoo.MODELS)}")
     if min(options.rounds, *options.threads) < 1:
         parser.error("--rounds and --threads must be at least 1")
@@ -202,12 +256,16 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
+    rows = []
+    for model in options.models:
+        rows += (own := measure(model, options))
+        if not options.json:
+            print_table(model, own, COLUMNS)
     if options.json:
-        rows = [row for model in options.models for row in measure(model, options)]
         print(json.dumps(rows, indent=2))
-    else:
-        for model in options.models:
-            print_table(model, measure(model, options), COLUMNS)
+    elif len(options.models) > 1:
+        summaries = [summarise(rows, threads) for threads in options.threads]
+        print_table("om2's lead over the best peer, as geometric means", summaries, SUMMARY)
 
 
 if __name__ == "__main__":

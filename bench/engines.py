@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -29,12 +30,17 @@ class Job:
     target: str
 
 
-def _compile_om2(om2: Any, job: Job) -> None:
-    om2.compile(job.onnx, job.scratch / "model.om2", shapes=job.shapes, targets=[job.target])
+def _archive(job: Job, fixed: bool) -> Path:
+    return job.scratch / ("fixed.om2" if fixed else "model.om2")
 
 
-def _load_om2(om2: Any, job: Job, threads: int) -> Run:
-    model = om2.load(job.scratch / "model.om2", threads=threads)
+def _compile_om2(om2: Any, job: Job, *, fixed: bool = False) -> None:
+    shapes = {name: value.shape for name, value in job.feeds.items()} if fixed else job.shapes
+    om2.compile(job.onnx, _archive(job, fixed), shapes=shapes, targets=[job.target])
+
+
+def _load_om2(om2: Any, job: Job, threads: int, *, fixed: bool = False) -> Run:
+    model = om2.load(_archive(job, fixed), threads=threads)
     return lambda feeds: model.run(feeds).values()
 
 
@@ -86,12 +92,17 @@ class Engine:
     #: It differs from another engine only in how it starts.
     startup_only: bool = False
 
+    @property
+    def is_ours(self) -> bool:
+        return self.package == "om2"
+
     def module(self) -> Any:
         return import_module(self.package)
 
 
 ENGINES = {
     "om2": Engine("om2", _load_om2, _compile_om2),
+    "om2-fixed": Engine("om2", partial(_load_om2, fixed=True), partial(_compile_om2, fixed=True)),
     "onnxruntime": Engine("onnxruntime", _load_onnxruntime),
     "openvino": Engine("openvino", _load_openvino, _fix_openvino_shapes),
     "openvino-cached": Engine("openvino", _load_cached_openvino, _fix_openvino_shapes, True),

@@ -28,9 +28,9 @@ class Model:
         return [self.make_feeds(*case) for case in self.cases]
 
 
-def _pytorch() -> ModuleType:
+def _pytorch(module: str = "pytorch") -> ModuleType:
     try:
-        return import_module("zoo.pytorch")
+        return import_module(f"zoo.{module}")
     except ModuleNotFoundError as error:
         error.add_note("This model needs PyTorch: run `scripts/setup --full`, then use .venv-full")
         raise
@@ -121,7 +121,14 @@ def _bert(name: str, **config: Any) -> dict[str, Model]:
     )
 
 
-#: The models that `bench/compare.py` times when it is given no names.
+def _seeded(name: str, cases: list[tuple[int, ...]], axes: Mapping[int, str]) -> dict[str, Model]:
+    def load() -> Any:
+        return _pytorch("convolutional").seeded(name)
+
+    return _exported(name, load, inputs.images, cases, {"pixel_values": axes}, ["logits"])
+
+
+#: The models whose compiling is timed, and that are tested through every interface.
 HEADLINE = ("minilm", "resnet-50", "bert-base", "mobilenet-v2")
 
 MODELS: dict[str, Model] = {
@@ -140,14 +147,9 @@ MODELS: dict[str, Model] = {
     ),
     **_bert("bert-base"),
     **_bert("bert-2-layers", num_hidden_layers=2),
-    **_exported(
-        "mobilenet-v2",
-        lambda: _pytorch().seeded_mobilenet_v2(),
-        inputs.images,
-        _BATCH_CASES,
-        {"pixel_values": _BATCH},
-        ["logits"],
-    ),
+    **_seeded("mobilenet-v2", _BATCH_CASES, _BATCH),
+    **_seeded("efficientnet-b0", _BATCH_CASES, _BATCH),
+    **_seeded("u-net", [(1, 320, 320), (2, 64, 96), (1, 48, 32)], _PICTURE),
     **_exported(
         "vit-base",
         _hub("AutoModelForImageClassification", "google/vit-base-patch16-224"),

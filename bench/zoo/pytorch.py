@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from zoo.inputs import Feeds, pink_noise
+from zoo.inputs import Feeds
 
 
 class Network(torch.nn.Module):  # type: ignore[misc]  # PyTorch is not type-checked.
@@ -30,21 +30,6 @@ class Network(torch.nn.Module):  # type: ignore[misc]  # PyTorch is not type-che
 
 def pretrained(kind: str, repository: str, **config: Any) -> Any:
     return getattr(transformers, kind).from_pretrained(repository, **config)
-
-
-def seeded_mobilenet_v2() -> Any:
-    """BatchNorm is calibrated on pictures; without that, the output would not depend on them."""
-    torch.manual_seed(0)
-    config = transformers.MobileNetV2Config(num_labels=1000, tf_padding=False)
-    model = transformers.MobileNetV2ForImageClassification(config)
-    for layer in model.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.momentum = 1.0
-            torch.nn.init.uniform_(layer.weight, 0.5, 1.5)
-            torch.nn.init.normal_(layer.bias, mean=1.0, std=0.5)
-    with torch.no_grad():
-        model.train()(torch.from_numpy(pink_noise(8, 3, 224, 224)))
-    return model
 
 
 def export(
