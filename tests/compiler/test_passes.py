@@ -93,6 +93,13 @@ CASES = {
     ),
     "another numerator": (NORM.format(mean_axes="last", numerator="x"), "recognise-norms", 0, 3),
     "gelu": (GELU.format(divisor="root_two"), "recognise-gelu", 1, 1),
+    "a gelu that is halved last, before a matmul": (
+        """scaled = Div(x, root_two) error = Erf(scaled) gate = Add(error, one)
+           gated = Mul(x, gate) halved = Mul(gated, half) y = MatMul(halved, matrix)""",
+        "recognise-gelu",
+        1,
+        2,
+    ),
     "erf of another scale": (GELU.format(divisor="two"), "recognise-gelu", 0, 1),
     "attention": (
         ATTENTION.format(axis=-1, last="y = MatMul(weights, x)"),
@@ -172,6 +179,15 @@ def test_concat_costs_no_task_when_its_parts_are_computed(tmp_path):
         matrix=CONSTANTS["matrix"],
     )
     assert check(model, [{"x": floats(2, 12)}], tmp_path).tasks == 2
+
+
+def test_a_shuffle_writes_straight_into_a_concat(tmp_path):
+    model = parse(
+        """g (float[1, 8, 3, 3] x, float[1, 2, 6, 6] skip) => (float[?, ?, ?, ?] y) {
+            a = Exp(skip) b = DepthToSpace<blocksize = 2>(x) y = Concat<axis = 1>(a, b) }"""
+    )
+    feed = {"x": floats(1, 8, 3, 3), "skip": floats(1, 2, 6, 6)}
+    assert check(model, [feed], tmp_path).tasks == 2
 
 
 def test_a_name_that_two_axes_share_may_lie(tmp_path):

@@ -44,6 +44,7 @@ int64_t choose_winograd(Graph& graph);
 /// Rewrites (a * s) times b as (a times b) * s, for one number s. Exporters scale the queries and
 /// the keys of attention, and this leaves both as views.
 /// Keeps:  the values, up to rounding.
+/// Skips:  a scale of a map's output, which fuse_maps joins to that map.
 int64_t sink_scales(Graph& graph);
 
 /// Where a product reads a 16-bit tensor through a reshape or a transpose, widens it before that

@@ -20,6 +20,12 @@ bool sink_scale(Node& matmul, Value*& input, Graph& graph) {
       !index_of(scaled.arg(0)) || !is_mild_scale(scaled.arg(1))) {
     return false;
   }
+  // Arithmetic in the same place absorbs the scale for nothing, and may be a GELU that needs it.
+  const Value* source = scaled.arg(0)->value;
+  if (source->producer != nullptr && source->producer->is<Map>() && source->shape == input->shape &&
+      index_of(scaled.arg(0)) == loop_index(input->shape)) {
+    return false;
+  }
   const Expr sum = result(ElementType::kF32);
   matmul.epilogue = replace_part(matmul.epilogue, sum, apply(scaled.op(), {sum, scaled.arg(1)}));
   merge_origins(matmul, operand);

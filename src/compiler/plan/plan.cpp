@@ -16,10 +16,8 @@ using Destinations = std::vector<int>;
 
 bool ends_stage(const Node& node) { return node.is<Read>() || node.is<If>() || node.is<Loop>(); }
 
-/// Whether the node's kernel can store through any strides.
-bool stores_anywhere(const Node& node) {
-  return !ends_stage(node) && !node.is<LibraryCall>() && !is_view(node);
-}
+/// Whether the node's kernel, if it needs one, can store through any strides.
+bool stores_anywhere(const Node& node) { return !ends_stage(node) && !node.is<LibraryCall>(); }
 
 bool is_among(const std::vector<Dim>& symbols, const Dim& dim) {
   return !dim.is_constant() && std::ranges::find(symbols, dim) != symbols.end();

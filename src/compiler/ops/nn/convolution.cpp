@@ -64,8 +64,8 @@ class PhaseConvolution {
   }
 
   Value* apply(Value* x, Value* bias) const {
-    Value* phases = convolve(b_, x, phase_weights(), groups_, phases_);
-    return interleave(add_channel_bias(b_, phases, bias == nullptr ? nullptr : phase_bias(bias)));
+    return add_channel_bias(b_, interleave(convolve(b_, x, phase_weights(), groups_, phases_)),
+                            bias);
   }
 
  private:
@@ -87,14 +87,6 @@ class PhaseConvolution {
         source.push_back(floor_div(offset, slide.dilation));
       }
       return branch(truth(exists), load(weights_, source), literal(weights_->type, 0));
-    });
-  }
-
-  Value* phase_bias(Value* bias) const {
-    bias = with_shape(b_, bias, {maps()}, "the bias");
-    return b_.map({product(channels_)}, [&](const Index& at) {
-      const Index channel = unflatten(at[0], channels_);
-      return load(bias, {channel[0] * channels_.back() + channel.back()});
     });
   }
 
