@@ -155,7 +155,7 @@ def measure(model: str, options: argparse.Namespace) -> list[dict[str, Any]]:
                 parts.append(latencies(job, steady, threads, options.rounds, peak=peak))
             if "startup" in options.metrics:
                 parts.append(
-                    startups(job, [name for name in errors if name != "om2-fixed"], threads)
+                    startups(job, [name for name in errors if not name.startswith("om2-")], threads)
                 )
             for name in sorted(errors):
                 row = {"model": model, "threads": threads, "engine": name, "error": errors[name]}
@@ -193,6 +193,8 @@ def summarise(rows: list[dict[str, Any]], threads: int) -> dict[str, Any]:
             leads["speed"].append(ours["speed"])
             if "om2-fixed" in engines:
                 leads["of_fixed"].append(ours["speed"] / engines["om2-fixed"]["speed"])
+            if "om2-tuned" in engines:
+                leads["tuned"].append(engines["om2-tuned"]["speed"])
         for key in ours.keys() & {"load_ms", "first_result_ms", "private_mb"}:
             leads[key].append(min(row[key] for row in peers) / max(ours[key], 0.1))
     summary = {key: statistics.geometric_mean(values) for key, values in leads.items()}
@@ -206,6 +208,7 @@ SUMMARY = {
     "least_speed": ("least", "{:.2f}"),
     "of_fixed": ("of om2-fixed's", "{:.2f}"),
     "least_of_fixed": ("least", "{:.2f}"),
+    "tuned": ("tuned", "{:.2f}"),
     "load_ms": (" load", "{:.1f}"),
     "first_result_ms": ("first result", "{:.1f}"),
     "private_mb": ("private memory", "{:.1f}"),

@@ -30,17 +30,15 @@ class Job:
     target: str
 
 
-def _archive(job: Job, fixed: bool) -> Path:
-    return job.scratch / ("fixed.om2" if fixed else "model.om2")
+def _compile_om2(om2: Any, job: Job, kind: str = "model") -> None:
+    own = {name: value.shape for name, value in job.feeds.items()}
+    shapes = job.shapes if kind == "model" else own
+    archive = job.scratch / f"{kind}.om2"
+    om2.compile(job.onnx, archive, shapes=shapes, targets=[job.target], tune=kind == "tuned")
 
 
-def _compile_om2(om2: Any, job: Job, *, fixed: bool = False) -> None:
-    shapes = {name: value.shape for name, value in job.feeds.items()} if fixed else job.shapes
-    om2.compile(job.onnx, _archive(job, fixed), shapes=shapes, targets=[job.target])
-
-
-def _load_om2(om2: Any, job: Job, threads: int, *, fixed: bool = False) -> Run:
-    model = om2.load(_archive(job, fixed), threads=threads)
+def _load_om2(om2: Any, job: Job, threads: int, kind: str = "model") -> Run:
+    model = om2.load(job.scratch / f"{kind}.om2", threads=threads)
     return lambda feeds: model.run(feeds).values()
 
 
@@ -102,7 +100,12 @@ class Engine:
 
 ENGINES = {
     "om2": Engine("om2", _load_om2, _compile_om2),
-    "om2-fixed": Engine("om2", partial(_load_om2, fixed=True), partial(_compile_om2, fixed=True)),
+    **{
+        f"om2-{kind}": Engine(
+            "om2", partial(_load_om2, kind=kind), partial(_compile_om2, kind=kind)
+        )
+        for kind in ("fixed", "tuned")
+    },
     "onnxruntime": Engine("onnxruntime", _load_onnxruntime),
     "openvino": Engine("openvino", _load_openvino, _fix_openvino_shapes),
     "openvino-cached": Engine("openvino", _load_cached_openvino, _fix_openvino_shapes, True),

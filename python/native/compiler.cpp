@@ -37,6 +37,7 @@ CompileOptions options_in(const nb::kwargs& given) {
   read_option(given, "variable_sources", options.variable_sources);
   read_option(given, "targets", options.targets);
   read_option(given, "precision", options.precision);
+  read_option(given, "tune", options.tune);
   read_option(given, "print_after", options.print_after);
   read_option(given, "skip_passes", options.skip_passes);
   options.external_weights = path_in(given["external_weights"]);

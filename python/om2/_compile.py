@@ -84,6 +84,7 @@ def compile(
     variable_sources: Patterns = (),
     targets: str | Iterable[str] = (),
     precision: str = "f32",
+    tune: bool = False,
     external_weights: AnyPath | None = None,
     custom_ops: AnyPath | Iterable[AnyPath] = (),
     skip_passes: str | Iterable[str] = (),
@@ -105,6 +106,7 @@ def compile(
     variable_sources: "VARIABLE=SOURCE" pairs; the first starts as a cast of the second.
     targets: instruction sets, "native" or "cuda"; by default this CPU's best and the common one.
     precision: to what a GPU may round the factors of float32 products: "tf32", "f16" or "bf16".
+    tune: choose convolution algorithms by timing them on this CPU.
     external_weights: a folder for the weights, which other archives can share.
     custom_ops: libraries of custom operators: shared libraries, or C or C++ files to build.
     skip_passes: pass names, or "all" for every optional one.
@@ -134,6 +136,7 @@ def compile(
         variable_sources=_patterns(variable_sources),
         targets=_names(targets),
         precision=precision,
+        tune=bool(tune),
         external_weights=encode_path(external_weights or ""),
         custom_ops=[encode_path(path) for path in libraries],
         print_after=_names(print_after),

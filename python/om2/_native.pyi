@@ -178,6 +178,7 @@ def compile(
     variable_sources: list[str],
     targets: list[str],
     precision: str,
+    tune: bool,
     external_weights: bytes,
     custom_ops: list[bytes],
     print_after: list[str],

@@ -24,6 +24,7 @@ struct CompileFlags {
   std::vector<std::string> variable_sources;
   std::vector<std::string> targets;
   std::string precision;
+  bool tune = false;
   std::string external_weights;
   std::vector<std::string> custom_ops;
   std::vector<std::string> print_after;

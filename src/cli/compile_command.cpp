@@ -37,6 +37,7 @@ CompileReport compile_command(const CompileFlags& flags, bool json) {
                          .variable_sources = flags.variable_sources,
                          .targets = flags.targets,
                          .precision = flags.precision,
+                         .tune = flags.tune,
                          .external_weights = flags.external_weights,
                          .custom_ops = flags.custom_ops,
                          .print_after = flags.print_after,

@@ -68,7 +68,8 @@ void add_compile(CLI::App& app, Invocation& call) {
                   "  om2 compile bert.onnx --target cuda --precision f16\n\n"
                   "Targets:" +
                       listed(known_targets(), &Target::name) +
-                      "\n  cuda, or cuda-smNN for one kind of GPU\n\nPasses, in order:" + listed(pass_names(), std::identity()));
+                      "\n  cuda, or cuda-smNN for one kind of GPU\n\nPasses, in order:" +
+                      listed(pass_names(), std::identity()));
   CompileFlags& flags = call.compile;
   command.add_option("model", flags.models, "The ONNX files; a model is named after its file")
       ->required()
@@ -94,6 +95,8 @@ void add_compile(CLI::App& app, Invocation& call) {
       .add_option("--precision", flags.precision,
                   "To what a GPU may round the factors of float32 products")
       ->type_name("f32|tf32|f16|bf16");
+  command.add_flag("--tune", flags.tune,
+                   "Choose convolution algorithms by timing them on this CPU");
   command
       .add_option("--external-weights", flags.external_weights,
                   "Write the weights into this folder, which other archives can share")

@@ -40,6 +40,8 @@ struct CompileOptions {
   std::vector<std::string> targets;
   /// Of a GPU's float32 products: "f32" (or empty), "tf32", "f16" or "bf16".
   std::string precision;
+  /// Choose the CPU's algorithms by timing them on this machine.
+  bool tune = false;
   /// A folder for the weights, as files named by their content. Empty: they go into the archive.
   std::string external_weights;
   /// Libraries of custom operators: shared libraries, or C or C++ files to build.

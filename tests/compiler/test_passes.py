@@ -190,6 +190,25 @@ def test_a_shuffle_writes_straight_into_a_concat(tmp_path):
     assert check(model, [feed], tmp_path).tasks == 2
 
 
+def test_tuning_keeps_the_results_and_is_done_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("OM2_CACHE_DIR", str(tmp_path / "cache"))
+    model = parse(
+        """g (float[n, 3, 9, 7] x) => (float[?, ?, ?, ?] y) {
+            a = Conv<pads = [1, 1, 1, 1]>(x, first) y = Conv(a, second) }""",
+        first=floats(16, 3, 3, 3) / 5,
+        second=floats(17, 16, 3, 3) / 12,
+    )
+    archives, timed = [], []
+    for _ in range(2):
+        stages = set()
+        feeds = [{"x": floats(2, 3, 9, 7)}]
+        check(model, feeds, tmp_path, tune=True, progress=lambda s, *_, seen=stages: seen.add(s))
+        archives.append((tmp_path / "model.om2").read_bytes())
+        timed.append("tuning" in stages)
+    assert timed == [True, False]
+    assert archives[0] == archives[1]
+
+
 def test_a_name_that_two_axes_share_may_lie(tmp_path):
     model = parse(
         """g (float[n, m] a, float[n, m] b) => (float[?, ?] sum, float[?, ?] head) {

@@ -68,7 +68,14 @@ def test_compare_reports_every_engine(bench, model):
     result = bench("compare.py", model, "--dim", "length=9", "--threads=2", "--rounds=1", "--json")
     assert result.returncode == 0, result.stderr
     rows = {row["engine"]: row for row in json.loads(result.stdout)}
-    assert set(rows) == {"om2", "om2-fixed", "onnxruntime", "openvino", "openvino-cached"}
+    assert set(rows) == {
+        "om2",
+        "om2-fixed",
+        "om2-tuned",
+        "onnxruntime",
+        "openvino",
+        "openvino-cached",
+    }
     assert set(rows["om2"]) >= {"latency_ms", "speed", "share_of_peak", "load_ms", "private_mb"}
 
 

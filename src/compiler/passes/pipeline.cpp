@@ -8,6 +8,7 @@
 #include "compiler/graph/print.h"
 #include "compiler/package.h"
 #include "compiler/passes/passes.h"
+#include "compiler/tune/tune_winograd.h"
 
 namespace om2 {
 namespace {
@@ -16,6 +17,8 @@ struct Pass {
   std::string_view name;
   int64_t (*run)(Graph& graph);
   std::optional<DeviceKind> only_for;
+  /// With the option `tune`, instead.
+  int64_t (*tune)(Graph& graph, const CompileOptions& options) = nullptr;
 };
 
 constexpr std::string_view kFitLibraries = "fit-libraries";
@@ -25,7 +28,7 @@ constexpr Pass kPipeline[] = {
     {"recognise-norms", recognise_norms},
     {"fold-batch-norm", fold_batch_norm},
     {"fold-constants", fold_constants},  // Before fusion, which would mix them into the rest.
-    {"choose-winograd", choose_winograd, DeviceKind::kCpu},
+    {"choose-winograd", choose_winograd, DeviceKind::kCpu, tune_winograd},
     {"sink-scales", sink_scales},
     {"widen-before-views", widen_before_views, DeviceKind::kCuda},
     {"fuse-maps", fuse_maps},
@@ -84,7 +87,8 @@ std::map<std::string, int64_t> run_pipeline(Graph& graph, const Hardware& hardwa
     };
     if (pass.only_for.value_or(hardware.device) != hardware.device) continue;
     if (std::ranges::any_of(options.skip_passes, names_it)) continue;
-    rewrites[std::string(pass.name)] += pass.run(graph);
+    rewrites[std::string(pass.name)] +=
+        options.tune && pass.tune != nullptr ? pass.tune(graph, options) : pass.run(graph);
     conclude(pass.name, graph, options);
   }
   if (hardware.is_gpu()) {
