@@ -54,7 +54,13 @@ def traits_of(model, runs):
     ranks = {
         x.name: len(x.type.tensor_type.shape.dim) for x in (*inferred.input, *inferred.value_info)
     }
+    makers = {name: node.op_type for node in model.graph.node for name in node.output}
+    pairs = {(makers.get(name), node.op_type) for node in model.graph.node for name in node.input}
     return {
+        "a product of a scaled map": bool(pairs & {("Mul", "MatMul"), ("Div", "MatMul")}),
+        "a view in a Concat": any(
+            (view, "Concat") in pairs for view in ("Reshape", "Tile", "Flatten")
+        ),
         "broadcast": any(
             node.op_type == "Add" and len({ranks.get(name) for name in node.input} - {None, 0}) > 1
             for node in model.graph.node
