@@ -105,9 +105,9 @@ def check_engines(job: Job, options: argparse.Namespace) -> dict[str, float]:
             if ENGINES[name].is_ours:
                 raise
             print(f"{name} cannot run {job.onnx}: {str(error).strip()[-200:]}", file=sys.stderr)
-    for name, error in errors.items():
-        if ENGINES[name].is_ours and error > options.tolerance:
-            sys.exit(f"{job.onnx}: {name} is {error:.1e} from ONNX Runtime, so nothing was timed")
+    for name, gap in errors.items():
+        if ENGINES[name].is_ours and gap > options.tolerance:
+            sys.exit(f"{job.onnx}: {name} is {gap:.1e} from ONNX Runtime, so nothing was timed")
     return errors
 
 

@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -96,8 +96,8 @@ def processes(options: argparse.Namespace, scratch: Path) -> Rows:
     ):
 
         def throughput(name: str, threads: int) -> float:
-            work = (_runs_per_second, name, threads, options.seconds)
-            return sum(future.result() for future in [first.submit(*work), second.submit(*work)])
+            work = partial(_runs_per_second, name, threads, options.seconds)
+            return sum(future.result() for future in [first.submit(work), second.submit(work)])
 
         for name in RIVALS:
             # The first round loads the models, which the two do not finish together.

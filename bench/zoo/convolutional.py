@@ -1,5 +1,6 @@
 """Convolutional networks with seeded weights, for those that the hub does not serve."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -60,7 +61,7 @@ def _mobilenet_v2() -> Any:
     return transformers.MobileNetV2ForImageClassification(config)
 
 
-_ARCHITECTURES = {
+_ARCHITECTURES: dict[str, Callable[[], Any]] = {
     "mobilenet-v2": _mobilenet_v2,
     "efficientnet-b0": lambda: Logits(torchvision.models.efficientnet_b0(stochastic_depth_prob=0)),
     "u-net": lambda: Logits(UNet()),
