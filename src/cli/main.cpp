@@ -68,7 +68,8 @@ void add_compile(CLI::App& app, Invocation& call) {
                   "  om2 compile bert.onnx --target cuda --precision f16\n\n"
                   "Targets:" +
                       listed(known_targets(), &Target::name) +
-                      "\n  cuda, or cuda-smNN for one kind of GPU\n\nPasses, in order:" +
+                      "\n\nFor GPUs:\n  cuda\n  cuda-smNN, for one compute capability"
+                      "\n\nPasses, in order:" +
                       listed(pass_names(), std::identity()));
   CompileFlags& flags = call.compile;
   command.add_option("model", flags.models, "The ONNX files; a model is named after its file")
