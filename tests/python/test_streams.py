@@ -199,7 +199,10 @@ def test_asyncio(dense, loop):
         om2.default_stream().wait()
 
 
-def test_ctrl_c_interrupts_a_wait(loop, stream):
+def test_ctrl_c_interrupts_a_wait(loop, stream, request):
+    # A shell's background job starts with the signal ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     future = loop.run_async(FOR_EVER, stream=stream)
     for wait in (future.result, stream.wait, stream.record().wait):
         with pytest.raises(KeyboardInterrupt):
